@@ -144,8 +144,8 @@ services:
         if [ "$$FORECASE_PROCESS" != demo ]; then exit 0; fi
         sent=$$(python -c '
         import os
-        from forecase.settings import KafkaOptions
-        from forecase.stream.topics import Topics
+        from forecase.config.settings import KafkaOptions
+        from forecase.stream.kafka.topics import Topics
         with Topics(KafkaOptions(os.environ["FORECASE_KAFKA"], "demo")) as topics:
             print(sum(topics.survey().end.values()))')
         forecase simulate --cases 5000 --seed 1 > /data/demo/feed.csv

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from benchmarks.accuracy.cuts import Cut, find_sources
 from forecase.cli.console import table
-from forecase.events import Event
+from forecase.config.settings import Rules
+from forecase.events.event import Event
 from forecase.models.card import Recipe
-from forecase.models.watch import DEFAULT_THRESHOLD
-from forecase.settings import Rules
-from forecase.train.training import train_model
-from forecase.train.trial import Trial
-from forecase.train.warnings import Warnings, weigh_thresholds
+from forecase.models.sla.status import DEFAULT_THRESHOLD
+from forecase.train.evaluation.backtest import Backtest
+from forecase.train.evaluation.thresholds import ThresholdScore, score_thresholds
+from forecase.train.pipeline import train_model
 
 LOGS = ("helpdesk", "bpic2012_w_complete", "bpic2013_incidents")
 RULE_SHARE = 0.75
@@ -33,10 +33,10 @@ def main(folder: Path, logs: tuple[str, ...]) -> None:
     for log in logs:
         cut = Cut(_with_ends(sources[log].read()), "fold0")
         model = train_model(cut.history, Recipe(all_finished=True), "cpu").model
-        trial = Trial.of_log(cut.test, model, Rules(), all_finished=True)
-        answers = trial.run(model, silences=True)
-        (rule,) = weigh_thresholds(_by_the_rule(answers.at_events), [1])
-        (by_default,) = weigh_thresholds(answers.at_all_moments, [DEFAULT_THRESHOLD])
+        backtest = Backtest.of_log(cut.test, model, Rules(), all_finished=True)
+        answers = backtest.run(model, silences=True)
+        (rule,) = score_thresholds(_by_the_rule(answers.at_events), [1])
+        (by_default,) = score_thresholds(answers.at_all_moments, [DEFAULT_THRESHOLD])
         rows = {
             f"{RULE_SHARE:.0%} of the time is used": rule,
             "with silence checks": _as_quiet_as(rule, answers.at_all_moments),
@@ -60,13 +60,13 @@ def _by_the_rule(moments: pd.DataFrame) -> pd.DataFrame:
     return cases.assign(as_of=as_of, risk=(cases["ends_at"] > as_of).astype(float))
 
 
-def _as_quiet_as(rule: Warnings, moments: pd.DataFrame) -> Warnings:
+def _as_quiet_as(rule: ThresholdScore, moments: pd.DataFrame) -> ThresholdScore:
     """At the lowest threshold that raises no more false alarms than the rule."""
-    weighed = weigh_thresholds(moments, (np.arange(1, 102) / 100).tolist())
+    weighed = score_thresholds(moments, (np.arange(1, 102) / 100).tolist())
     return next(each for each in weighed if each.false_alarms <= rule.false_alarms)
 
 
-def _cells(warnings: Warnings) -> list[str]:
+def _cells(warnings: ThresholdScore) -> list[str]:
     return [
         f"{warnings.threshold:g}",
         f"{warnings.caught / warnings.late_cases:.0%} of {warnings.late_cases}",

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from forecase.messages import Alert, EventMessage, Prediction, Rejection
+from forecase.events.messages import Alert, EventMessage, Prediction, Rejection
 
 FOLDER = Path(__file__).parents[1] / "docs" / "schemas"
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from forecase import logs
+from forecase.config.keywords import read_keywords, read_many, read_one, read_switch
+from forecase.config.parsers import device_name, one_of, seed_number
+from forecase.config.settings import LogOptions, Rules, WorkerOptions
 from forecase.errors import ForecaseError
-from forecase.inputs import read_for_training
-from forecase.keywords import read_keywords, read_many, read_one, read_switch
 from forecase.models.card import Recipe
 from forecase.models.clustering import parse_clusters
 from forecase.models.registry import Registry
-from forecase.prediction_frame import prediction_frame
-from forecase.settings import LogOptions, Rules, WorkerOptions
-from forecase.train.catalogue import MODELS
-from forecase.values import device_name, one_of, seed_number
+from forecase.offline.inputs import read_for_training
+from forecase.offline.prediction_frame import prediction_frame
+from forecase.train.presets import MODELS
 
 if TYPE_CHECKING:
     from forecase.models.model import Model
@@ -70,7 +70,7 @@ def train_model(
     )
     device = read_one("device", device, device_name)
     events = read_for_training([_source(log)], reading, recipe)
-    from forecase.train import training
+    from forecase.train import pipeline as training
 
     return training.train_model(events, recipe, device).model
 
@@ -93,7 +93,7 @@ def load_model(registry: Location, version: str | None = None, *, device: str = 
 def predict(model: "Model", log: Log, *, clock: str = "wall", **options: Any) -> pd.DataFrame:
     """What `forecase predict` prints, as one row a prediction."""
     from forecase.models.model import Model
-    from forecase.offline import predict_log
+    from forecase.offline.predict import predict_log
 
     if not isinstance(model, Model):
         raise ForecaseError("Give predict a model first: one from train_model or load_model.")

@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from forecase.durations import DAY, HOUR
-from forecase.events import Event
+from forecase.events.event import Event
+from forecase.times import DAY, HOUR
 
 BEGINS = datetime(2026, 1, 5, tzinfo=UTC).timestamp()
 OPENS, CLOSES = 8 * HOUR, 17 * HOUR

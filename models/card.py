@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from forecase.settings import Rules
+from forecase.config.settings import Rules
 
 Scores = dict[str, float | None]
 
@@ -49,7 +49,7 @@ class Recipe(msgspec.Struct, frozen=True):
         return (*self.rules.attributes, *self.attributes)
 
 
-class Contest(msgspec.Struct, frozen=True):
+class Comparison(msgspec.Struct, frozen=True):
     """How a retrained version did against the then current one, on cases new to both."""
 
     rival: str
@@ -73,4 +73,4 @@ class Card(msgspec.Struct, frozen=True):
     calibration: Calibration = msgspec.field(default_factory=Calibration)
     scores: Scores = {}
     lookup_scores: Scores = {}
-    contest: Contest | None = None
+    contest: Comparison | None = None

@@ -9,21 +9,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from forecase.models.baseline import Lookup
 from forecase.models.card import Card
-from forecase.models.case import Case
+from forecase.models.case.hashing import case_key
+from forecase.models.case.state import Case
 from forecase.models.distribution import Durations, Floats, Forecast
-from forecase.models.encoder import Encoder
-from forecase.models.inference import Inference
-from forecase.models.lookup import Lookup
-from forecase.models.names import case_key
-from forecase.models.networks import Networks
+from forecase.models.features.encoder import Encoder
+from forecase.models.networks.ensemble import Ensemble
+from forecase.models.networks.inference import Inference
 
 
 @dataclass(frozen=True)
 class Model:
     card: Card
     encoder: Encoder
-    networks: Networks
+    networks: Ensemble
     lookup: Lookup
     # A `case_key` for each case in the log that it was trained on.
     known_cases: NDArray[np.int64]

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 from filelock import FileLock
 
+from forecase.atomic_files import UNFINISHED, replacing, sync
 from forecase.errors import ForecaseError
-from forecase.files import UNFINISHED, replacing, sync
 from forecase.models.card import Card
 
 if TYPE_CHECKING:
@@ -74,13 +74,13 @@ class Registry:
         return sorted(cards, key=lambda card: card.trained_at)
 
     def load(self, version: str | None = None, device: str = "cpu") -> "Model":
-        from forecase.models.storage import unpack_model
+        from forecase.models.serialization import unpack_model
 
         return unpack_model(*self._verified(version or self.require_current()), device)
 
     def add(self, model: "Model") -> None:
         """Store a version. The first one becomes current."""
-        from forecase.models.storage import pack_model
+        from forecase.models.serialization import pack_model
 
         files, version = pack_model(model), model.card.version
         sums = {name: sha256(content).hexdigest() for name, content in files.items()}

@@ -4,7 +4,7 @@ import logging
 import time
 
 from forecase.errors import ForecaseError
-from forecase.stream.outage import OutageError
+from forecase.stream.errors import OutageError
 
 logger = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from deploy.servers import Kafka, Redis, ports
+from forecase.config.settings import Rules
 from forecase.models.card import Recipe
 from forecase.models.registry import Registry
-from forecase.settings import Rules
 from forecase.simulation import simulate
-from forecase.train.training import train_model
-from tests.browser import chromium
-from tests.deployment import Deployment
+from forecase.train.pipeline import train_model
+from tests.support.browser import chromium
+from tests.support.deployment import Deployment
 
 settings.register_profile(
     "seeded",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands import succeed
+from tests.support.commands import succeed
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

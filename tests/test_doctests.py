@@ -5,7 +5,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.sources import SOURCES
+from tests.support.sources import SOURCES
 
 
 @pytest.mark.parametrize("module", [name for name, text in SOURCES.items() if ">>> " in text])

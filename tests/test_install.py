@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.deployment import wait_until
-from tests.sources import FILES, PYPROJECT, ROOT, SOURCES
+from tests.support.deployment import wait_until
+from tests.support.sources import FILES, PYPROJECT, ROOT, SOURCES
 
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 

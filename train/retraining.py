@@ -6,18 +6,18 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from forecase.events import Event
-from forecase.models.card import Card, Contest
+from forecase.events.event import Event
+from forecase.models.card import Card, Comparison
 from forecase.models.model import Model
 from forecase.models.registry import Registry
-from forecase.train.fitting import Progress
-from forecase.train.history import case_keys, case_starts
-from forecase.train.scoring import errors_by_event, score
-from forecase.train.training import train_model
-from forecase.train.trial import Trial
+from forecase.train.dataset.prefixes import case_keys, case_starts
+from forecase.train.evaluation.backtest import Backtest
+from forecase.train.evaluation.metrics import errors_by_event, score
+from forecase.train.fitting.trainer import ProgressCallback
+from forecase.train.pipeline import train_model
 
 MIN_NEW_CASES = 100
-MAX_CONTEST_CASES = 3_000
+MAX_COMPARED_CASES = 3_000
 MIN_RECENT_CASES = 300
 # The gain must be this many standard errors: luck alone gives that one time in twenty.
 CLEAR_GAIN = 1.645
@@ -33,7 +33,7 @@ def retrain(
     registry: Registry,
     all_finished: bool = False,
     device: str = "auto",
-    progress: Progress = lambda share: None,
+    progress: ProgressCallback = lambda share: None,
 ) -> Card:
     """Store the challenger whether or not it wins, and return its card."""
     current = registry.load(device=device)
@@ -45,10 +45,10 @@ def retrain(
             f"{MIN_NEW_CASES}."
         )
     # Every second one of the later half, so that the challenger learns from the latest cases too.
-    contested = set(new[len(new) // 2 :: 2][-MAX_CONTEST_CASES:])
+    compared = set(new[len(new) // 2 :: 2][-MAX_COMPARED_CASES:])
     recipe = msgspec.structs.replace(current.card.recipe, all_finished=all_finished)
-    trial = Trial.of_log(events, current, recipe.rules, all_finished).of_cases(contested)
-    learnable = [event for event in events if event.case_id not in contested]
+    backtest = Backtest.of_log(events, current, recipe.rules, all_finished).of_cases(compared)
+    learnable = [event for event in events if event.case_id not in compared]
     if any(_repeats(card, current, learnable) for card in registry.cards()):
         raise TooLittleDataError("No event is new since the last challenger.")
 
@@ -57,18 +57,18 @@ def retrain(
     logs = [learnable]
     if len(recent) < 0.8 * len(starts):
         logs.append([event for event in learnable if event.case_id in recent])
-    challengers: list[tuple[Model, Contest]] = []
+    challengers: list[tuple[Model, Comparison]] = []
     for log in logs:
         trained = train_model(
             log, recipe, device, lambda share: progress((len(challengers) + share) / len(logs))
         )
-        challengers.append((trained.model, judge(trained.model, current, trial)))
-    model, contest = min(challengers, key=lambda each: (not each[1].won, each[1].error_ratio))
+        challengers.append((trained.model, judge(trained.model, current, backtest)))
+    model, comparison = min(challengers, key=lambda each: (not each[1].won, each[1].error_ratio))
 
     model = replace(model, known_cases=case_keys(learnable))
-    model = model.amended(contest=contest, events=len(learnable))
+    model = model.amended(contest=comparison, events=len(learnable))
     registry.add(model)
-    if contest.won:
+    if comparison.won:
         registry.use(model.card.version, instead_of=current.card.version)
     return model.card
 
@@ -79,9 +79,9 @@ def _repeats(card: Card, current: Model, events: Sequence[Event]) -> bool:
     return has_challenged and card.events == len(events)
 
 
-def judge(challenger: Model, current: Model, trial: Trial) -> Contest:
+def judge(challenger: Model, current: Model, backtest: Backtest) -> Comparison:
     """Compare next activity, next time and remaining time, each relative to the current error."""
-    ours, theirs = (trial.run(model).at_events for model in (challenger, current))
+    ours, theirs = (backtest.run(model).at_events for model in (challenger, current))
     our_errors, their_errors = (
         errors_by_event(rows).groupby(rows["case_id"]).sum() for rows in (ours, theirs)
     )
@@ -89,7 +89,7 @@ def judge(challenger: Model, current: Model, trial: Trial) -> Contest:
     gains = ((their_errors - our_errors) / scale).mean(axis=1)
     ratios = our_errors.mean().clip(lower=1e-9) / scale
     is_clear = gains.mean() > CLEAR_GAIN * gains.std() / np.sqrt(len(gains))
-    return Contest(
+    return Comparison(
         rival=current.card.version,
         cases=len(gains),
         scores=score(ours),

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.cuts import Cut
-from forecase.durations import DAY, HOUR
-from forecase.events import Event, to_datetime
-from forecase.messages import NextActivity, Prediction, Quantiles
+from forecase.events.event import Event, to_datetime
+from forecase.events.messages import NextActivity, Prediction, Quantiles
 from forecase.models.distribution import Flags, Floats
+from forecase.times import DAY, HOUR
 
 RECENT_EVENTS = 5
 VALIDATION_SHARE = 0.15

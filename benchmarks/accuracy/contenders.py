@@ -9,14 +9,14 @@ import pandas as pd
 from benchmarks.accuracy.boosted_trees import BoostedTrees
 from benchmarks.accuracy.cuts import Cut
 from benchmarks.accuracy.variants import by_svr_alone, by_whole_trace
-from forecase.messages import Prediction
+from forecase.events.messages import Prediction
 from forecase.models.card import Recipe
 from forecase.models.clustering import METHODS
 from forecase.models.model import Model
-from forecase.models.monitor import Monitor
-from forecase.train.answers import match_answers, tabulate
-from forecase.train.catalogue import MODELS, choose_design
-from forecase.train.training import train_model
+from forecase.models.monitor.monitor import Monitor
+from forecase.train.evaluation.ground_truth import join_ground_truth, tabulate
+from forecase.train.pipeline import train_model
+from forecase.train.presets import MODELS, choose_design
 
 CLUSTERS = 3
 
@@ -47,9 +47,11 @@ class Contender(NamedTuple):
 
 
 def answered(predictions: list[Prediction], cut: Cut) -> pd.DataFrame:
-    history = cut.trial.history
-    names = [state.activity for state in history.states]
-    return match_answers(history, cut.trial.closure, tabulate(predictions), names).at_events
+    prefixes = cut.backtest.prefixes
+    names = [state.activity for state in prefixes.states]
+    return join_ground_truth(
+        prefixes, cut.backtest.censoring, tabulate(predictions), names
+    ).at_events
 
 
 _DEFAULT = Training()

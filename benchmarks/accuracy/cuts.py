@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from forecase.events import Event
+from forecase.config.settings import Rules
+from forecase.events.event import Event
+from forecase.events.overlap import by_case
 from forecase.logs import read_log
-from forecase.models.intake import Intake
-from forecase.overlap import by_case
-from forecase.settings import Rules
-from forecase.train.closure import Closure
-from forecase.train.history import case_starts, trace_history
-from forecase.train.trial import Trial
+from forecase.models.case.update import CaseUpdater
+from forecase.train.dataset.censoring import Censoring
+from forecase.train.dataset.prefixes import case_starts, extract_prefixes
+from forecase.train.evaluation.backtest import Backtest
 
 FOLDS = 5
 SPLITS = ("latest", *(f"fold{number}" for number in range(FOLDS)))
@@ -84,10 +84,12 @@ class Cut:
         return [replace(event, deadline=deadlines[event.case_id]) for event in events]
 
     @cached_property
-    def trial(self) -> Trial:
+    def backtest(self) -> Backtest:
         """The test cases, every one finished."""
-        history = trace_history(self.test, Intake(Rules()))
-        return Trial(self.test, history, Closure(np.ones(len(history)), np.inf, False), Rules())
+        prefixes = extract_prefixes(self.test, CaseUpdater(Rules()))
+        return Backtest(
+            self.test, prefixes, Censoring(np.ones(len(prefixes)), np.inf, False), Rules()
+        )
 
 
 def _lot(text: str, lots: int) -> int:

@@ -9,11 +9,11 @@ import click
 import numpy as np
 
 from benchmarks.accuracy.cuts import find_sources
-from forecase.durations import DAY
-from forecase.events import Event
+from forecase.events.event import Event
 from forecase.models.card import Recipe
-from forecase.models.monitor import Monitor
-from forecase.train.training import train_model
+from forecase.models.monitor.monitor import Monitor
+from forecase.times import DAY
+from forecase.train.pipeline import train_model
 
 
 @click.command()

@@ -9,9 +9,9 @@ import msgspec
 
 from benchmarks.accuracy.contenders import CONTENDERS, answered
 from benchmarks.accuracy.cuts import Cut, Source
-from forecase.durations import DAY
 from forecase.models.card import Scores
-from forecase.train.scoring import score
+from forecase.times import DAY
+from forecase.train.evaluation.metrics import score
 
 
 class Result(msgspec.Struct):

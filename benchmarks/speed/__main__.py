@@ -15,7 +15,7 @@ from forecase.logs import read_log
 from forecase.models.card import Recipe
 from forecase.models.registry import Registry
 from forecase.simulation import simulate
-from forecase.train.training import train_model
+from forecase.train.pipeline import train_model
 
 PARTS = {
     "rivals": compare,

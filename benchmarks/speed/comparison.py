@@ -14,11 +14,11 @@ import msgspec
 
 from benchmarks.speed.stage import DEADLINE, Run, Stage, worker
 from benchmarks.speed.throughput import Pace, measure_pace, spread
-from forecase.messages import Prediction
-from forecase.models.monitor import Monitor
+from forecase.config.settings import Rules
+from forecase.events.messages import Prediction
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
-from forecase.settings import Rules
-from forecase.stream.reading import read_to_end
+from forecase.stream.kafka.reader import read_to_end
 
 BACKLOG = 600_000
 SECONDS = 6

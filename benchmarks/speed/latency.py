@@ -11,8 +11,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from benchmarks.speed.stage import PATIENCE_SECONDS, Run, Stage, worker
 from benchmarks.speed.throughput import spread
-from forecase.events import encode_event
-from forecase.messages import Prediction
+from forecase.events.event import encode_event
+from forecase.events.messages import Prediction
 
 # Events a second, and for how many seconds.
 LOADS = {"a lone event": (20, 15), "5,000 events a second": (5_000, 15)}

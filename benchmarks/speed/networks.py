@@ -10,17 +10,17 @@ from copy import deepcopy
 import numpy as np
 import torch
 
-from forecase.models.architecture import DEFAULT_CGAN, DEFAULT_CQRNN, Architecture
-from forecase.models.features import CODES, GAP_BINS, Features, Sizes
-from forecase.models.inference import Inference, ready_to_serve, seconds_a_batch
-from forecase.models.networks import Networks
+from forecase.models.features.layout import CODES, GAP_BINS, Features, Sizes
+from forecase.models.networks.ensemble import Ensemble
+from forecase.models.networks.inference import Inference, ready_to_serve, seconds_a_batch
+from forecase.models.networks.spec import DEFAULT_CGAN, DEFAULT_CQRNN, EnsembleSpec
 
 SIZES = Sizes(steps=38, resources=51, numbers=175, gap_bins=59, remaining_bins=65)
 BATCHES = (1, 32, 256, 2_048)
 TOLERANCE = 1e-4
 
 
-def answers(networks: Networks, features: Features, batch: int) -> Features:
+def answers(networks: Ensemble, features: Features, batch: int) -> Features:
     run, starts = Inference(networks).run, range(0, len(features), batch)
     return np.vstack([np.hstack(run(features[at : at + batch])) for at in starts])
 
@@ -30,7 +30,7 @@ def main() -> None:
     random = np.random.default_rng(0)
     features = random.random((3_000, CODES + SIZES.numbers), dtype=np.float32)
     features[:, :CODES] = random.integers(GAP_BINS, size=(len(features), CODES))
-    on_cpu = ready_to_serve(Networks(SIZES, Architecture((DEFAULT_CGAN, DEFAULT_CQRNN))), "cpu")
+    on_cpu = ready_to_serve(Ensemble(SIZES, EnsembleSpec((DEFAULT_CGAN, DEFAULT_CQRNN))), "cpu")
     expected = answers(on_cpu, features, len(features))
 
     for device in ["cpu", *["cuda"] * torch.cuda.is_available()]:

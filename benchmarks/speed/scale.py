@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from benchmarks.speed.stage import Stage, worker
 from benchmarks.speed.throughput import measure_pace, spread
-from forecase.events import Event
-from forecase.overlap import by_case
+from forecase.events.event import Event
+from forecase.events.overlap import by_case
 
 BACKLOG = 800_000
 SECONDS = 8

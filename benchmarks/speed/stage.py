@@ -18,11 +18,11 @@ import redis
 from confluent_kafka import Producer
 
 from deploy.servers import free_port
-from forecase.durations import DAY
-from forecase.events import Event, encode_event
-from forecase.settings import KafkaOptions
-from forecase.stream.redis_store import RedisStore
-from forecase.stream.topics import OUTPUTS, Topics
+from forecase.config.settings import KafkaOptions
+from forecase.events.event import Event, encode_event
+from forecase.stream.kafka.topics import OUTPUTS, Topics
+from forecase.stream.state.redis import RedisStore
+from forecase.times import DAY
 
 DEADLINE = "14d"
 PATIENCE_SECONDS = 120

@@ -7,25 +7,25 @@ from pathlib import Path
 
 import click
 
-from forecase.cli.branches import branches
-from forecase.cli.cluster import cluster
 from forecase.cli.config import origin, read_config
 from forecase.cli.console import printable, say, set_up_logging
-from forecase.cli.demo import demo
-from forecase.cli.doctor import doctor
-from forecase.cli.evaluate import evaluate
-from forecase.cli.forward import forward
-from forecase.cli.inspect import inspect
-from forecase.cli.models import models
-from forecase.cli.predict import predict
-from forecase.cli.replay import replay
-from forecase.cli.retrain import retrain
+from forecase.cli.offline_commands.branches import branches
+from forecase.cli.offline_commands.cluster import cluster
+from forecase.cli.offline_commands.inspect import inspect
+from forecase.cli.offline_commands.models import models
+from forecase.cli.offline_commands.predict import predict
+from forecase.cli.offline_commands.retrain import retrain
+from forecase.cli.offline_commands.simulate import simulate
+from forecase.cli.offline_commands.train import train
 from forecase.cli.root import Root, discard_output
-from forecase.cli.seed import seed
-from forecase.cli.serving import archive, serve
-from forecase.cli.simulate import simulate
-from forecase.cli.tail import tail
-from forecase.cli.train import train
+from forecase.cli.stream_commands.demo import demo
+from forecase.cli.stream_commands.doctor import doctor
+from forecase.cli.stream_commands.evaluate import evaluate
+from forecase.cli.stream_commands.forward import forward
+from forecase.cli.stream_commands.replay import replay
+from forecase.cli.stream_commands.seed import seed
+from forecase.cli.stream_commands.serving import archive, serve
+from forecase.cli.stream_commands.tail import tail
 from forecase.errors import ForecaseError
 from forecase.memory import expect_batches
 

@@ -10,8 +10,8 @@ import click
 
 from forecase.cli.console import printable, say
 from forecase.cli.root import commands_under
+from forecase.config.keywords import pairs
 from forecase.errors import ForecaseError, closest, did_you_mean
-from forecase.keywords import pairs
 
 
 def read_config(root: click.Group) -> dict[str, Any]:

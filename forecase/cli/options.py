@@ -1,4 +1,4 @@
-"""Turns the groups in forecase.settings into options, each with its FORECASE_* variable."""
+"""Turns the groups in forecase.config.settings into options, each with its FORECASE_* variable."""
 
 import dataclasses
 from collections.abc import Callable, Collection
@@ -8,7 +8,10 @@ from typing import Any
 
 import click
 
-from forecase.values import device_name, seed_number
+from forecase.config.parsers import device_name, seed_number
+from forecase.config.settings import LogOptions, SourceOptions
+from forecase.events.decoder import EventDecoder
+from forecase.times import find_zone
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -107,3 +110,13 @@ attribute_option = option(
     metavar="NAME",
     multiple=True,
 )
+
+
+def source_options(command: Command) -> Command:
+    @settings("source", SourceOptions)
+    @settings("reading", LogOptions, only=["timezone"])
+    @wraps(command)
+    def with_decoder(source: SourceOptions, reading: LogOptions, **others: Any) -> Any:
+        return command(decoder=EventDecoder(source, find_zone(reading.timezone)), **others)
+
+    return with_decoder

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecase.errors import ForecaseError
-from forecase.events import as_text
+from forecase.events.event import as_text
 from forecase.logs.source_table import Column
 
 TEXT = pa.large_string()

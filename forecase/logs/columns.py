@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError, did_you_mean
 from forecase.logs.source_table import quoted
-from forecase.settings import LogOptions
 
 REQUIRED_FIELDS = ("case_id", "activity", "timestamp")
 LISTED_COLUMNS = 60

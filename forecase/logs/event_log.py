@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecase.events import Event
+from forecase.config.settings import LogOptions
+from forecase.events.event import Event
 from forecase.logs.columns import USUAL_NAMES, match_columns
-from forecase.settings import LogOptions
 
 EVENTS_PER_CHUNK = 16_384
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from forecase.config.settings import LogOptions
+from forecase.events.messages import MAX_FIELD_CHARACTERS
 from forecase.logs.cells import TEXT, TIME, column_text
 from forecase.logs.columns import REQUIRED_FIELDS, flag, plain
 from forecase.logs.source_table import Column, SourceTable
-from forecase.logs.time_zones import NO_TIME, Integers
-from forecase.logs.times import read_times
-from forecase.messages import MAX_FIELD_CHARACTERS
-from forecase.settings import LogOptions
+from forecase.logs.timestamps.parsing import read_times
+from forecase.logs.timestamps.zones import NO_TIME, Integers
 
 TEXT_FIELDS = ("case_id", "activity", "resource", "lifecycle", "event_id")
 

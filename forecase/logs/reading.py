@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.logs import limits
-from forecase.logs.archive import read_archive
 from forecase.logs.attributes import read_attributes
 from forecase.logs.columns import choose_columns
-from forecase.logs.delimited import read_delimited
 from forecase.logs.event_log import EventLog
-from forecase.logs.excel import read_excel
 from forecase.logs.fields import holds_true_and_false, read_fields
-from forecase.logs.frames import read_frame
-from forecase.logs.json_lines import read_json_lines
-from forecase.logs.parquet import read_parquet
+from forecase.logs.formats.archive import read_archive
+from forecase.logs.formats.dataframe import read_frame
+from forecase.logs.formats.delimited import read_delimited
+from forecase.logs.formats.excel import read_excel
+from forecase.logs.formats.json_lines import read_json_lines
+from forecase.logs.formats.parquet import read_parquet
+from forecase.logs.formats.xes import read_xes
 from forecase.logs.source_table import SourceTable
-from forecase.logs.time_zones import Integers
-from forecase.logs.xes import read_xes
-from forecase.settings import LogOptions
+from forecase.logs.timestamps.zones import Integers
 
 # Any other ending is read as delimited text.
 READERS: dict[str, Callable[[Path, LogOptions], SourceTable]] = {

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from forecase.config.parsers import one_of, positive_integer
 from forecase.errors import ForecaseError
-from forecase.values import one_of, positive_integer
 
 if TYPE_CHECKING:
     from forecase.models.clustering.variants import Trace, Variants

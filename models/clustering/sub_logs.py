@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from forecase.files import replacing
+from forecase.atomic_files import replacing
 from forecase.logs import EventLog
 from forecase.models.clustering.variants import Reals, Trace
 from forecase.models.distribution import Integers
-from forecase.models.vocabulary import Vocabulary
+from forecase.models.features.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,15 +4,15 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from forecase.settings import WorkerOptions
+from forecase.config.settings import WorkerOptions
+from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.page.guard import guarded
 from forecase.stream.page.routes import Routes
-from forecase.stream.serving_model import ServingModel
-from forecase.stream.store import Store
+from forecase.stream.state.store import Store
 
 
 def add_page(
-    site: web.Application, options: WorkerOptions, store: Store, models: ServingModel
+    site: web.Application, options: WorkerOptions, store: Store, models: ModelReloader
 ) -> None:
     names = [urlsplit(each).hostname for each in (options.page_url, f"//{options.http}")]
     routes = Routes(store, models)

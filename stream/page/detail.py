@@ -7,15 +7,15 @@ from typing import Literal
 import msgspec
 from msgspec.structs import asdict
 
-from forecase.events import to_datetime
-from forecase.messages import Prediction
-from forecase.models.case import RECENT, Case
-from forecase.models.monitor import Monitor
-from forecase.models.vocabulary import Vocabulary
-from forecase.stream.checkout import read_case
-from forecase.stream.page.refusal import RefusalError
+from forecase.events.event import to_datetime
+from forecase.events.messages import Prediction
+from forecase.models.case.state import RECENT, Case
+from forecase.models.features.vocabulary import Vocabulary
+from forecase.models.monitor.monitor import Monitor
+from forecase.stream.page.errors import RefusalError
 from forecase.stream.page.rows import Row, rows_of
-from forecase.stream.store import Store
+from forecase.stream.state.store import Store
+from forecase.stream.state.transaction import read_case
 
 State = Literal["open", "ended", "taken_as_finished", "not_followed"]
 

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from forecase.stream.outage import OutageError
-from forecase.stream.page.refusal import RefusalError
+from forecase.stream.errors import OutageError
+from forecase.stream.page.errors import RefusalError
 from forecase.stream.page.rendering import render
 
 HEADERS = {

@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from forecase.durations import MINUTE
-from forecase.models.case import Case
-from forecase.models.monitor import Monitor
-from forecase.stream.checkout import read_case
-from forecase.stream.clock import settled_time
-from forecase.stream.ledger import Ledger
+from forecase.models.case.state import Case
+from forecase.models.monitor.monitor import Monitor
+from forecase.stream.checkpoint.watermark import settled_time
 from forecase.stream.page.query import Query
 from forecase.stream.page.rows import Row, rows_of
 from forecase.stream.page.totals import Totals
-from forecase.stream.store import Store
+from forecase.stream.state.offsets import StoredOffsets
+from forecase.stream.state.store import Store
+from forecase.stream.state.transaction import read_case
+from forecase.times import MINUTE
 
 # Few enough that neither Redis nor the interpreter keeps the worker waiting.
 CHUNK = 1_000
@@ -26,7 +26,7 @@ class Standing:
     """How far the workers have got."""
 
     def __init__(self, store: Store, monitor: Monitor) -> None:
-        ledger = Ledger.read(store.ledger())
+        ledger = StoredOffsets.read(store.ledger())
         self.now = settled_time(ledger, ledger.progress) if ledger.progress else None
         self.by_events = monitor.by_events
         self.is_rebuilding = bool(ledger.rebuild)

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from typing import Any, get_args
 from urllib.parse import urlencode
 
-from forecase.models.case import Status
-from forecase.stream.page.refusal import RefusalError
+from forecase.models.case.state import Status
+from forecase.stream.page.errors import RefusalError
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 PAGE_SIZE = 50

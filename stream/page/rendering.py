@@ -6,12 +6,12 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from forecase.durations import describe_duration
-from forecase.events import to_datetime
+from forecase.events.event import to_datetime
+from forecase.times import describe_duration
 
 
 def read_file(name: str) -> str:
-    return (files("forecase.stream.page") / name).read_text(encoding="utf-8")
+    return (files("forecase.stream.page") / "templates" / name).read_text(encoding="utf-8")
 
 
 def render(template: str, **values: object) -> str:

@@ -8,8 +8,9 @@ from typing import TypeVar
 import msgspec
 from aiohttp import web
 
-from forecase.events import to_datetime
-from forecase.stream.outage import OutageError
+from forecase.events.event import to_datetime
+from forecase.stream.errors import OutageError
+from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.page import spreadsheet
 from forecase.stream.page.detail import look_up
 from forecase.stream.page.guard import HEADERS
@@ -17,8 +18,7 @@ from forecase.stream.page.listing import Listing, Standing
 from forecase.stream.page.query import STATUSES, Query, read_case_id
 from forecase.stream.page.rendering import read_file, render
 from forecase.stream.page.strip import lay_out
-from forecase.stream.serving_model import ServingModel
-from forecase.stream.store import Store
+from forecase.stream.state.store import Store
 
 _ASSETS = {"/page.css": "text/css", "/page.js": "text/javascript"}
 _DOWNLOAD = {
@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 
 class Routes:
-    def __init__(self, store: Store, models: ServingModel) -> None:
+    def __init__(self, store: Store, models: ModelReloader) -> None:
         self._store, self._models = store, models
         # Threads of its own, so that no number of readers can hold up events or /metrics.
         self._threads = ThreadPoolExecutor(2, thread_name_prefix="page")

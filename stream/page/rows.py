@@ -5,13 +5,13 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from forecase.events import to_datetime
-from forecase.messages import DeadlineSource
-from forecase.models.case import Case, Status
-from forecase.models.moment import Moment
-from forecase.models.monitor import Cases, Monitor
-from forecase.models.predictions import predict
-from forecase.models.reasons import explain
+from forecase.events.event import to_datetime
+from forecase.events.messages import DeadlineSource
+from forecase.models.case.state import Case, Status
+from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.monitor.predictions import predict
+from forecase.models.monitor.reasons import explain
+from forecase.models.monitor.snapshot import CaseSnapshot
 
 
 class Row(msgspec.Struct, gc=False):
@@ -34,15 +34,15 @@ class Row(msgspec.Struct, gc=False):
 def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
     if not cases:
         return []
-    moments = [_present(monitor, case_id, case, now) for case_id, case in cases.items()]
+    snapshots = [_present(monitor, case_id, case, now) for case_id, case in cases.items()]
     # Reasons are facts from the lookup table, so a list need not run the networks.
-    predictions = predict(monitor.model, moments, baseline=True)
+    predictions = predict(monitor.model, snapshots, baseline=True)
     return [
         Row(
-            moment.case_id,
+            snapshot.case_id,
             case.status,
             case.risk,
-            moment.activity,
+            snapshot.activity,
             monitor.labels(case),
             case.position,
             to_datetime(case.start),
@@ -52,17 +52,17 @@ def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
             case.due is not None and monitor.watch.is_paused(case),
             to_datetime(case.scored_at),
             prediction.as_of,
-            _most_telling(explain(monitor.model, moment, prediction)),
+            _most_telling(explain(monitor.model, snapshot, prediction)),
         )
-        for case, moment, prediction in zip(cases.values(), moments, predictions, strict=True)
+        for case, snapshot, prediction in zip(cases.values(), snapshots, predictions, strict=True)
     ]
 
 
-def _present(monitor: Monitor, case_id: str, case: Case, now: float | None) -> Moment:
+def _present(monitor: Monitor, case_id: str, case: Case, now: float | None) -> CaseSnapshot:
     """Only open cases follow the clock, and a case's last event may be ahead of it."""
     if case.due is not None and now is not None and now > case.scored_at:
         case = replace(case, scored_at=now)
-    return monitor.last_moment(case_id, case)
+    return monitor.last_snapshot(case_id, case)
 
 
 def _most_telling(reasons: list[str]) -> str:

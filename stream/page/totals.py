@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from forecase.stream.checkout import read_cell
 from forecase.stream.page.query import Query
+from forecase.stream.state.transaction import read_cell
 
 
 class Group(NamedTuple):

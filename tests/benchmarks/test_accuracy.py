@@ -8,10 +8,10 @@ from benchmarks.accuracy.__main__ import HERE, main
 from benchmarks.accuracy.cuts import FOLDS, Cut
 from benchmarks.accuracy.running import read_results
 from benchmarks.accuracy.tables import write_tables
-from forecase.events import to_datetime
+from forecase.events.event import to_datetime
 from forecase.simulation import simulate
-from forecase.train.schedule import Schedule
-from forecase.train.training import train_model
+from forecase.train.pipeline import train_model
+from forecase.train.presets import TrainingConfig
 
 EVENTS = simulate(100)
 
@@ -28,7 +28,7 @@ def test_each_case_is_tested_in_one_fold_and_never_trained_on_there():
 
 
 def test_a_run_writes_its_tables_and_resumes(tmp_path, monkeypatch):
-    brief = partial(train_model, schedule=Schedule(32, max_rounds=1))
+    brief = partial(train_model, schedule=TrainingConfig(32, max_rounds=1))
     monkeypatch.setattr(contenders, "train_model", brief)
     (folder := tmp_path / "logs").mkdir()
     rows = [f"{each.case_id},{each.activity},{to_datetime(each.time)}" for each in EVENTS]

@@ -5,15 +5,15 @@ from click.testing import CliRunner
 
 from benchmarks import alerts
 from forecase.simulation import simulate
-from forecase.train.schedule import Schedule
-from forecase.train.training import train_model
-from tests.commands import export
+from forecase.train.pipeline import train_model
+from forecase.train.presets import TrainingConfig
+from tests.support.commands import export
 
 
 def test_the_rule_misses_no_late_case_and_the_model_is_held_to_its_false_alarms(
     tmp_path, monkeypatch
 ):
-    untrained = partial(train_model, schedule=Schedule(max_rounds=0))
+    untrained = partial(train_model, schedule=TrainingConfig(max_rounds=0))
     monkeypatch.setattr(alerts, "train_model", untrained)
     export(tmp_path / "desk.csv", simulate(150))
     ran = CliRunner().invoke(alerts.main, [str(tmp_path), "--log=desk"], catch_exceptions=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from deploy.servers import free_port, require
-from tests.deployment import Running
+from tests.support.deployment import Running
 
 ROOT = Path(__file__).parents[2]
 

@@ -11,7 +11,7 @@ import yaml
 from deploy.servers import Prometheus
 from forecase.simulation import simulate
 from tests.deploy.compose import ROOT
-from tests.deployment import Deployment, wait_until
+from tests.support.deployment import Deployment, wait_until
 
 
 @dataclass

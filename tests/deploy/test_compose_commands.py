@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from forecase.config.settings import KafkaOptions
 from forecase.logs import read_log
 from forecase.models.registry import Registry
-from forecase.settings import KafkaOptions
-from forecase.stream.topics import Topics
+from forecase.stream.kafka.topics import Topics
 from tests.deploy.compose import Stack
-from tests.deployment import Deployment, forecase, wait_until
+from tests.support.deployment import Deployment, forecase, wait_until
 
 
 def test_the_demo_fills_the_gauges_and_goes_on_after_a_second_up(kafka, redis, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from deploy.dashboards import FOLDER
 from deploy.servers import require
 from tests.deploy.compose import ROOT
-from tests.deployment import wait_until
+from tests.support.deployment import wait_until
 
 DASHBOARDS = {file.stem: json.loads(file.read_text()) for file in sorted(FOLDER.iterdir())}
 TARGETS = {

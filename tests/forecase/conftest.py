@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tests.commands import succeed
+from tests.support.commands import succeed
 
 
 @pytest.fixture(autouse=True)

@@ -9,11 +9,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import forecase
+from forecase.config.settings import Rules
 from forecase.models.registry import Registry
-from forecase.settings import Rules
-from forecase.train import training
-from tests.commands import call, succeed
-from tests.sources import ROOT
+from forecase.train import pipeline as training
+from tests.support.commands import call, succeed
+from tests.support.sources import ROOT
 
 MANUAL = ROOT / "docs" / "python.md"
 PM4PY = {

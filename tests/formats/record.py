@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from deploy.servers import Kafka, Redis
+from forecase.config.settings import Rules
 from forecase.models.card import Recipe
-from forecase.models.monitor import Monitor
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
-from forecase.settings import Rules
 from forecase.simulation import simulate
-from forecase.train.catalogue import choose_design
-from forecase.train.training import train_model
-from tests.commands import export, succeed
-from tests.deployment import Deployment, wait_until
+from forecase.train.pipeline import train_model
+from forecase.train.presets import choose_design
+from tests.support.commands import export, succeed
+from tests.support.deployment import Deployment, wait_until
 
 PROCESS = "stored"
 

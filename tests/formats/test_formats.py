@@ -7,15 +7,15 @@ import msgspec
 import pytest
 from redis import Redis
 
-from forecase.events import Event
+from forecase.events.event import Event
 from forecase.logs import read_log
-from forecase.models.monitor import Monitor
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
-from forecase.stream import seeding
-from forecase.stream.archive_folder import ArchiveFolder
-from forecase.stream.checkout import Checkout
-from forecase.stream.ledger import Ledger
-from forecase.stream.redis_store import RedisStore
+from forecase.stream.archive.folder import ArchiveFolder
+from forecase.stream.checkpoint import backfill as seeding
+from forecase.stream.state.offsets import StoredOffsets
+from forecase.stream.state.redis import RedisStore
+from forecase.stream.state.transaction import CaseTransaction
 from tests.formats.record import PROCESS
 
 RELEASES = sorted(each.parent for each in Path(__file__).parent.glob("*/contents.json"))
@@ -41,12 +41,12 @@ def test_the_model_goes_on_from_the_stored_cases_as_it_would_have(release, conte
     for command in contents["redis"]:
         client.execute_command(*map(bytes.fromhex, command))
     store.check()
-    offsets = [each.offset for each in Ledger.read(store.ledger()).progress.values()]
+    offsets = [each.offset for each in StoredOffsets.read(store.ledger()).progress.values()]
     assert sum(offsets) == len(contents["streamed"])
     assert sum(store.tally().values()) == len(store.by_risk(0, 100)) > 0
 
     later = in_order(contents["later"])
-    cases = Checkout(store, [event.case_id for event in later]).cases
+    cases = CaseTransaction(store, [event.case_id for event in later]).cases
     outcome = Monitor(Registry(release / "registry").load()).advance(later, cases)
     answers = [each for each in outcome.predictions if each.trigger == "event"]
     for answer, then in zip(answers, contents["predictions"], strict=True):

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from forecase.models.card import Recipe
 from forecase.simulation import simulate
-from forecase.train.training import train_model
+from forecase.train.pipeline import train_model
 
 
 @pytest.fixture(scope="session")

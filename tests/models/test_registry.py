@@ -3,7 +3,7 @@ import json
 import pytest
 
 from forecase.errors import ForecaseError
-from forecase.models.monitor import Monitor
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
 from forecase.simulation import simulate
 

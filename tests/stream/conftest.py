@@ -1,7 +1,7 @@
 import pytest
 
 from forecase.simulation import simulate
-from tests.stream.audit import Audit
+from tests.support.audit import Audit
 
 
 @pytest.fixture(scope="session")

@@ -13,12 +13,12 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from deploy.servers import free_port
-from forecase.durations import DAY, WEEK
-from forecase.events import Event
+from forecase.events.event import Event
 from forecase.simulation import simulate
-from tests.alertmanager import alertmanager_in, held
-from tests.commands import succeed
-from tests.deployment import Deployment, wait_until
+from forecase.times import DAY, WEEK
+from tests.support.alertmanager import alertmanager_in, held
+from tests.support.commands import succeed
+from tests.support.deployment import Deployment, wait_until
 
 PAGE = Path(__file__).parents[2] / "docs" / "going-live.md"
 TOPIC = "helpdesk.public.status_changes"

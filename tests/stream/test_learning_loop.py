@@ -1,6 +1,6 @@
 from statistics import mean
 
-from tests.stream.drift import WEEKS_BEFORE, run_drift
+from tests.support.drift import WEEKS_BEFORE, run_drift
 
 
 def test_a_challenger_takes_over_when_the_process_changes(deployment):

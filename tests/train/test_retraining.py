@@ -1,12 +1,12 @@
 import pytest
 
-from forecase.overlap import join_logs
-from forecase.settings import Rules
+from forecase.config.settings import Rules
+from forecase.events.overlap import join_logs
 from forecase.simulation import simulate
 from forecase.train import retraining
+from forecase.train.pipeline import train_model
+from forecase.train.presets import TrainingConfig
 from forecase.train.retraining import TooLittleDataError, retrain
-from forecase.train.schedule import Schedule
-from forecase.train.training import train_model
 
 TRAINED_ON = simulate(800, finish=False)
 
@@ -22,10 +22,8 @@ def test_too_few_new_cases_train_nothing(registry):
 
 
 def test_a_worse_challenger_is_recorded_but_not_promoted(model, registry, monkeypatch):
-    hasty = Schedule(max_rounds=1, learning_rate=1e-4)
-    monkeypatch.setattr(
-        retraining, "train_model", lambda *given: train_model(*given, schedule=hasty)
-    )
+    hasty = TrainingConfig(max_rounds=1, learning_rate=1e-4)
+    monkeypatch.setattr(retraining, "train_model", lambda *given: train_model(*given, config=hasty))
     events = then(300, pace=1)
     card = retrain(events, registry)
     assert not card.contest.won

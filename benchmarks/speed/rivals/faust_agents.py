@@ -8,7 +8,7 @@ import faust
 import redis.asyncio
 
 from benchmarks.speed.rivals.work import Work, pack, unpack
-from forecase.events import Event, decode_event
+from forecase.events.event import Event, decode_event
 
 BATCH = 2_048
 

@@ -7,8 +7,8 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.rivals.work import Work
-from forecase.events import decode_event
-from forecase.models.case import Case
+from forecase.events.event import decode_event
+from forecase.models.case.state import Case
 
 BATCH = 2_048
 SAMPLED_BATCHES = 40

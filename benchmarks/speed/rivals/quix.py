@@ -7,8 +7,8 @@ from quixstreams import Application, State
 from quixstreams.sinks import BatchingSink, SinkBatch
 
 from benchmarks.speed.rivals.work import Work, pack, unpack
-from forecase.events import decode_event
-from forecase.models.moment import Moment
+from forecase.events.event import decode_event
+from forecase.models.monitor.snapshot import CaseSnapshot
 
 BATCH = 2_048
 
@@ -25,7 +25,7 @@ app = Application(
 producer = app.get_producer()
 
 
-def take(value: bytes, state: State) -> Moment:
+def take(value: bytes, state: State) -> CaseSnapshot:
     moment = work.take(case := unpack(state.get_bytes("case")), decode_event(value))
     state.set_bytes("case", pack(case))
     return moment

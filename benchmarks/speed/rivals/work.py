@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from forecase.events import Event
+from forecase.events.event import Event
 from forecase.memory import expect_batches
-from forecase.models.case import Case
-from forecase.models.intake import Intake
-from forecase.models.moment import Moment
-from forecase.models.monitor import Monitor
-from forecase.models.predictions import predict
+from forecase.models.case.state import Case
+from forecase.models.case.update import CaseUpdater
+from forecase.models.monitor.monitor import Monitor
+from forecase.models.monitor.predictions import predict
+from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.registry import Registry
 
 pack = msgspec.msgpack.Encoder().encode
@@ -35,14 +35,14 @@ class Work:
         self.output = f"{flags.process}.predictions"
         self.model = Registry(Path(flags.registry)).load()
         self._monitor = Monitor(self.model)
-        self._intake = Intake(self._monitor.rules)
+        self._updater = CaseUpdater(self._monitor.rules)
         gc.freeze()
         expect_batches()
 
-    def take(self, case: Case, event: Event) -> Moment:
-        self._intake.take(case, event)
+    def take(self, case: Case, event: Event) -> CaseSnapshot:
+        self._updater.apply(case, event)
         case.scored_at = case.time
-        return self._monitor.last_moment(event.case_id, case)
+        return self._monitor.last_snapshot(event.case_id, case)
 
-    def answer(self, moments: Sequence[Moment]) -> list[bytes]:
+    def answer(self, moments: Sequence[CaseSnapshot]) -> list[bytes]:
         return list(map(_encode, predict(self.model, moments)))

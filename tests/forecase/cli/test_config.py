@@ -8,8 +8,8 @@ import pytest
 
 from forecase.cli import forecase
 from forecase.cli.config import read_config
-from tests.commands import refusal, succeed
-from tests.sources import ROOT
+from tests.support.commands import refusal, succeed
+from tests.support.sources import ROOT
 
 
 def configure(text, name="forecase.toml"):

@@ -8,7 +8,7 @@ from subprocess import PIPE
 
 import pytest
 
-from tests.deployment import FORECASE
+from tests.support.deployment import FORECASE
 
 # A test run in the background hands down an ignored SIGINT. `preexec_fn` could undo that too, but
 # may deadlock beside threads.

@@ -8,8 +8,8 @@ import pytest
 
 from forecase.cli import forecase
 from forecase.cli.root import commands_under
-from tests.commands import call, succeed
-from tests.sources import ROOT
+from tests.support.commands import call, succeed
+from tests.support.sources import ROOT
 
 MANUAL = ROOT / "docs" / "commands.md"
 WORDS = [

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from deploy.servers import free_port
-from tests.commands import refusal, succeed
+from tests.support.commands import refusal, succeed
 
 
 @pytest.mark.parametrize(

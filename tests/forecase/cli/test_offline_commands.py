@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from tests.commands import call, refusal, succeed
+from tests.support.commands import call, refusal, succeed
 
 
 def test_inspect_counts_what_the_file_holds(tickets):

@@ -5,14 +5,14 @@ import time
 import msgspec
 import pytest
 
-from forecase.events import decode_event
+from forecase.events.event import decode_event
+from forecase.events.overlap import by_case
 from forecase.logs import read_log
-from forecase.models.monitor import Monitor
-from forecase.overlap import by_case
+from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
-from forecase.stream import reading
-from tests.commands import call, refusal, succeed
-from tests.deployment import wait_until
+from forecase.stream.kafka import reader as reading
+from tests.support.commands import call, refusal, succeed
+from tests.support.deployment import wait_until
 
 AN_HOUR_APART = """case_id,activity,timestamp,deadline
 1,Open,2020-03-02T09:00:00Z,2020-03-02T12:00:00Z

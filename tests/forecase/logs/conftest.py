@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from forecase.config.settings import LogOptions
 from forecase.logs import EventLog, read_log
-from forecase.settings import LogOptions
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@ from collections.abc import Callable
 import pytest
 
 from forecase.errors import ForecaseError
-from forecase.events import Event
+from forecase.events.event import Event
 from forecase.logs import EventLog, event_log
 
 Read = Callable[..., EventLog]

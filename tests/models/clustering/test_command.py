@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from forecase.logs import read_log
-from tests.commands import call
+from tests.support.commands import call
 
 FORMULA = "=1+1\x1b[2J"
 CASES = {

@@ -2,10 +2,10 @@
 
 import pytest
 
-from forecase.stream.redis_store import RedisStore
-from forecase.stream.store import SHARDS
-from tests.deployment import Deployment, wait_until
+from forecase.stream.state.redis import RedisStore
+from forecase.stream.state.store import SHARDS
 from tests.stream.page.desk import DESK, NOW, OPEN, cases, stamp
+from tests.support.deployment import Deployment, wait_until
 
 
 @pytest.fixture(scope="module")

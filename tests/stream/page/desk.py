@@ -5,9 +5,9 @@ import io
 import json
 from urllib.parse import urlencode
 
-from forecase.durations import DAY, HOUR
-from forecase.events import Event, to_datetime
+from forecase.events.event import Event, to_datetime
 from forecase.simulation import BEGINS
+from forecase.times import DAY, HOUR
 
 NOW = BEGINS + 10 * DAY + 12 * HOUR  # 15 January 2026, noon
 MARKUP = '<img src=x onerror="alert(1)">&id=ü#/'

@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from deploy.servers import Redis
-from tests.browser import watched_tab
-from tests.deployment import wait_until
 from tests.stream.page.desk import FORMULA, MARKUP, case, fetch, ids, sheet, ticket
+from tests.support.browser import watched_tab
+from tests.support.deployment import wait_until
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ import json
 import pytest
 from aiohttp import ClientPayloadError, test_utils, web
 
-from forecase.durations import DAY, HOUR
-from forecase.settings import Rules, WorkerOptions
-from forecase.stream.outage import OutageError
+from forecase.config.settings import Rules, WorkerOptions
+from forecase.stream.errors import OutageError
+from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.page import add_page
 from forecase.stream.page.spreadsheet import as_text
-from forecase.stream.redis_store import RedisStore
-from forecase.stream.serving_model import ServingModel
+from forecase.stream.state.redis import RedisStore
+from forecase.times import DAY, HOUR
 from tests.stream.page.desk import (
     DESK,
     FORMULA,
@@ -182,7 +182,7 @@ def test_a_download_that_loses_redis_breaks_off_and_a_public_site_takes_any_name
             return super().states(case_ids)
 
     async def download():
-        site, models = web.Application(), ServingModel(registry, Rules(), "events", "cpu")
+        site, models = web.Application(), ModelReloader(registry, Rules(), "events", "cpu")
         options = WorkerOptions(page_url="https://desk.example/cases")
         add_page(site, options, FailsMidway(desk.redis_url, desk.process), models)
         async with test_utils.TestClient(test_utils.TestServer(site)) as client:

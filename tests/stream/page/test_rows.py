@@ -1,19 +1,19 @@
 """What a case is shown as, with no server."""
 
-from forecase.durations import DAY
-from forecase.events import to_datetime
-from forecase.models.monitor import Monitor
-from forecase.settings import Rules
-from forecase.stream.checkout import Checkout
-from forecase.stream.memory_store import MemoryStore
+from forecase.config.settings import Rules
+from forecase.events.event import to_datetime
+from forecase.models.monitor.monitor import Monitor
 from forecase.stream.page.detail import look_up
 from forecase.stream.page.rows import rows_of
+from forecase.stream.state.memory import MemoryStore
+from forecase.stream.state.transaction import CaseTransaction
+from forecase.times import DAY
 from tests.stream.page.desk import NOW, ticket
 
 
 def test_a_case_closed_by_its_silence_has_no_forecast(model):
     store, monitor = MemoryStore(), Monitor(model.amended(ends_are_named=False), clock="events")
-    checkout = Checkout(store, ["T-1"])
+    checkout = CaseTransaction(store, ["T-1"])
     monitor.advance(ticket("T-1", "Network", 1, ("Open", 2), ("Close", 0)), checkout.cases)
     assert monitor.check(checkout.cases, NOW + 100 * DAY).predictions[-1].inferred
     store.commit(checkout.commit(monitor, DAY))

@@ -1,0 +1,96 @@
+"""The train command."""
+
+from pathlib import Path
+
+import click
+
+from forecase.cli.console import progress
+from forecase.cli.options import (
+    all_finished_option,
+    attribute_option,
+    device_option,
+    logs_argument,
+    option,
+    registry_option,
+    seed_option,
+    settings,
+)
+from forecase.cli.tables import cases_table, score_table, warnings_table
+from forecase.config.parsers import one_of
+from forecase.config.settings import LogOptions, Rules
+from forecase.models.card import Recipe
+from forecase.models.clustering import METHODS, parse_clusters
+from forecase.offline.inputs import read_for_training
+from forecase.train.presets import MODELS, choose_design
+
+
+@click.command()
+@logs_argument
+@registry_option
+@all_finished_option
+@attribute_option
+@option(
+    "--model",
+    f"One of {', '.join(MODELS)}.",
+    one_of(*MODELS),
+    metavar="NAME",
+    default="default",
+    show_default=True,
+)
+@option("--paper", "Use the settings of the model's paper, to compare with it.")
+@option(
+    "--clusters",
+    f"One Att-Bi-CQRNN for each of K clusters, by {', '.join(METHODS)}.",
+    parse_clusters,
+    metavar="METHOD:K",
+)
+@option("--pretrained", "Start XLNet from these weights.", str, metavar="NAME_OR_DIR")
+@settings("rules", Rules)
+@seed_option
+@device_option
+@settings("reading", LogOptions)
+def train(
+    logs: tuple[Path, ...],
+    registry: Path,
+    all_finished: bool,
+    attribute: tuple[str, ...],
+    model: str,
+    paper: bool,
+    clusters: tuple[str, int] | None,
+    pretrained: str | None,
+    rules: Rules,
+    seed: int,
+    device: str,
+    reading: LogOptions,
+) -> None:
+    """Train a new model version. The first one becomes current.
+
+    The version keeps the rules given here, as defaults for the commands that use it. Retraining
+    keeps the choice of model too.
+
+    Example: forecase train tickets.csv --registry registry --end-activity Resolved
+    """
+    from forecase.models.registry import Registry
+
+    recipe = Recipe(rules, attribute, all_finished, seed, model, paper, clusters, pretrained)
+    choose_design(recipe)  # refuses options that do not go together, before the log is read
+    events = read_for_training(logs, reading, recipe)
+    versions = Registry(registry)
+    versions.prepare()
+    from forecase.train.pipeline import train_model
+
+    with progress("Training") as report:
+        trained = train_model(events, recipe, device, report)
+    versions.add(trained.model)
+
+    card = trained.model.card
+    print(cases_table(card), end="\n\n")
+    print(
+        score_table("on held-out cases", {"model": card.scores, "lookup": card.lookup_scores}),
+        end="\n\n",
+    )
+    print(warnings_table(trained.warnings), end="\n\n")
+    if versions.current() == card.version:
+        print(f"Version {card.version} is current.")
+    else:
+        print(f"Stored. To serve it: forecase models use {card.version} --registry {registry}")

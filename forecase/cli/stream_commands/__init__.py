@@ -1,0 +1,1 @@
+"""The commands that use Kafka: a real broker, or the embedded one."""

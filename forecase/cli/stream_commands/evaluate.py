@@ -1,0 +1,127 @@
+"""The evaluate command, which joins a replay through the stream with training's scoring."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from forecase.cli.console import print_json, progress, say
+from forecase.cli.options import (
+    all_finished_option,
+    device_option,
+    json_option,
+    log_argument,
+    option,
+    registry_option,
+    settings,
+)
+from forecase.cli.tables import score_table, warnings_table
+from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
+from forecase.events.messages import Prediction
+from forecase.offline.inputs import read_events
+
+if TYPE_CHECKING:
+    from forecase.stream.model_reloader import ModelReloader
+    from forecase.stream.replay.sandbox import Sandbox
+
+
+@click.command()
+@log_argument
+@registry_option
+@option("--report", "Write a report as one HTML file.", Path, metavar="FILE.html")
+@json_option
+@all_finished_option
+@device_option
+@settings("rules", Rules)
+@settings("worker", WorkerOptions, only=["redis"])
+@settings("kafka", KafkaOptions)
+@settings("reading", LogOptions)
+def evaluate(
+    log: Path,
+    registry: Path,
+    report: Path | None,
+    as_json: bool,
+    all_finished: bool,
+    device: str,
+    rules: Rules,
+    worker: WorkerOptions,
+    kafka: KafkaOptions,
+    reading: LogOptions,
+) -> None:
+    """Replay a log through Kafka and a worker, and score what comes back.
+
+    It needs no server unless --kafka or --redis is given, and never touches a live process.
+
+    Example: forecase evaluate last-month.csv --registry registry --report report.html
+    """
+    from forecase.models.case.update import without_repeats
+    from forecase.models.registry import Registry
+    from forecase.stream.model_reloader import ModelReloader
+    from forecase.stream.replay.round_trip import RoundTrip
+    from forecase.train.dataset.prefixes import case_starts
+    from forecase.train.evaluation.ground_truth import tabulate
+    from forecase.train.evaluation.report import render_report
+    from forecase.train.evaluation.summary import evaluate_replies
+
+    if report is not None:
+        _try_writing(report)
+    models = ModelReloader(Registry(registry), rules, "events", device, follows=False)
+    model = models.monitor.model
+    events = list(without_repeats(read_events([log], reading, models.monitor.attributes)))
+    known = model.knows(case_starts(events))
+    if any(known):
+        say(
+            f"Warning: the model was trained on {sum(known)} of these {len(known)} cases, so the "
+            "scores flatter it. Evaluate on later cases."
+        )
+    logging.getLogger("forecase.stream.worker.http").setLevel(logging.WARNING)
+    with (
+        given_or_embedded("evaluate", models, kafka, worker, "127.0.0.1:0") as rehearsal,
+        progress("Replaying") as advance,
+    ):
+        trip = RoundTrip(rehearsal, events)
+
+        def replies() -> Iterator[Prediction]:
+            for prediction in trip:
+                advance(len(trip.latencies) / len(events))
+                yield prediction
+
+        predicted = tabulate(replies())
+    evaluation = evaluate_replies(
+        events, model, rules, all_finished, predicted, trip.latencies, trip.seconds
+    )
+
+    if report is not None:
+        report.write_text(render_report(evaluation, log.name), encoding="utf-8")
+    if as_json:
+        print_json(evaluation.as_json())
+        return
+    columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
+    print(score_table(f"on {evaluation.cases} cases", columns), end="\n\n")
+    print(warnings_table(evaluation.warnings))
+
+
+def _try_writing(path: Path) -> None:
+    """Fail now, and not after the replay."""
+    is_new = not path.exists()
+    path.open("a").close()
+    if is_new:
+        path.resolve().unlink()
+
+
+@contextmanager
+def given_or_embedded(
+    purpose: str, models: "ModelReloader", kafka: KafkaOptions, worker: WorkerOptions, http: str
+) -> Iterator["Sandbox"]:
+    from forecase.stream.replay.sandbox import open_sandbox
+
+    def is_given(name: str) -> bool:
+        source = click.get_current_context().get_parameter_source(name)
+        return source not in (None, click.core.ParameterSource.DEFAULT)
+
+    servers = kafka if is_given("kafka") else None, worker.redis if is_given("redis") else None
+    with open_sandbox(purpose, models, *servers, http) as rehearsal:
+        yield rehearsal

@@ -1,0 +1,1 @@
+"""Settings: their groups, and how a flag, a variable, a TOML value or a keyword is parsed."""

@@ -1,0 +1,97 @@
+"""Reads the text of a setting. Each function raises ValueError saying what to write."""
+
+import math
+import re
+from collections.abc import Callable
+
+from forecase.times import parse_duration
+
+
+def one_of(*names: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in names:
+            raise ValueError(f"{text!r} is not one of {', '.join(names)}")
+        return text
+
+    return parse
+
+
+device_name = one_of("auto", "cpu", "cuda")
+
+
+def seed_number(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise ValueError(f"{text!r} is not a whole number from 0 to {2**32 - 1}")
+    return int(text)
+
+
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ValueError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def positive_number(text: str) -> float:
+    if not 0 < _number(text) < math.inf:
+        raise ValueError(f"{text!r} is not a number above 0, such as 60 or 0.5")
+    return float(text)
+
+
+def probability(text: str) -> float:
+    if not 0 < _number(text) <= 1:
+        raise ValueError(f"{text!r} is not a probability above 0 and at most 1, such as 0.7")
+    return float(text)
+
+
+def topic_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", text):
+        raise ValueError(f"{text!r} cannot name a topic; use letters, digits, '.', '_' and '-'")
+    return text
+
+
+def address(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not re.fullmatch(r"[\w.-]+|\[[\da-fA-F:]+\]", host) or not (
+        port.isdecimal() and int(port) < 2**16
+    ):
+        # The text is left out, as it may be a URL with a password.
+        raise ValueError("write the address as HOST:PORT, such as 127.0.0.1:9092")
+    return text
+
+
+def addresses(text: str) -> str:
+    return ",".join(address(each.strip()) for each in text.split(","))
+
+
+def page_url(text: str) -> str:
+    """Strict, as Alertmanager refuses a whole batch of alerts for one link that it cannot parse."""
+    host, path = r"(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d+)?", r"(?:/(?:[\w.~/-]|%[\da-fA-F]{2})*)?"
+    if not re.fullmatch(f"https?://{host}{path}", text, re.ASCII):
+        # The text is left out, as it may hold a password.
+        raise ValueError("write it like https://HOST:PORT/PREFIX, with no password and no query")
+    return text.rstrip("/")
+
+
+def duration_text(text: str) -> str:
+    """Kept as written, since a day's length depends on the working hours."""
+    parse_duration(text)
+    return text
+
+
+def pair(text: str) -> str:
+    if not text.partition("=")[0] or "=" not in text:
+        raise ValueError(f"{text!r} is not written as NAME=VALUE")
+    return text
+
+
+def value_and_duration(text: str) -> str:
+    duration_text(pair(text).rpartition("=")[2])
+    return text
+
+
+def _number(text: str) -> float:
+    """NaN, which lies in no range, for text that is not a number."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

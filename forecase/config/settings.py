@@ -1,0 +1,158 @@
+"""Settings, in groups. Each field is a flag, a FORECASE_* variable and a key in forecase.toml."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from forecase.config.parsers import (
+    address,
+    addresses,
+    duration_text,
+    one_of,
+    page_url,
+    pair,
+    positive_integer,
+    probability,
+    topic_name,
+    value_and_duration,
+)
+from forecase.errors import ForecaseError
+from forecase.times import DAY, parse_duration
+
+
+def setting(
+    default: Any, about: str, metavar: str = "", parse: Callable[[str], Any] = str, **how: Any
+) -> Any:
+    """Declare a setting. `parse` raises ValueError on bad text; a tuple default repeats."""
+    metadata = {"about": about, "metavar": metavar, "parse": parse, **how}
+    return field(default=default, metadata=metadata, repr=not how.get("secret"))
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    """How to read a log file. Columns left unnamed are recognised by their usual names."""
+
+    case: str | None = setting(None, "The column of case ids.", "COLUMN")
+    activity: str | None = setting(None, "The column of activities.", "COLUMN")
+    timestamp: str | None = setting(None, "The column of times.", "COLUMN")
+    resource: str | None = setting(None, "The column of resources.", "COLUMN")
+    lifecycle_column: str | None = setting(None, "The column of lifecycle steps.", "COLUMN")
+    deadline_column: str | None = setting(None, "The column of deadlines.", "COLUMN")
+    end_column: str | None = setting(None, "The column that is true where a case ends.", "COLUMN")
+    event_id_column: str | None = setting(None, "The column of event ids.", "COLUMN")
+    time_format: str | None = setting(None, "How times are written: '%d/%m/%Y %H:%M'.", "FORMAT")
+    timezone: str = setting("UTC", "The zone of times that name none.", "ZONE")
+    encoding: str = setting("utf-8", "The file's text encoding.", "NAME")
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the user says about the process. A model keeps those it was trained with as defaults."""
+
+    deadline: str | None = setting(
+        None, "The time allowed to a case that is sent no deadline.", "14d", duration_text
+    )
+    sla_by: str | None = setting(None, "The attribute that decides the time allowed.", "NAME")
+    sla: tuple[str, ...] = setting(
+        (), "The time for one of its values.", "high=4h", value_and_duration
+    )
+    working_hours: tuple[str, ...] = setting((), "When that time runs.", "'Mon-Fri 09:00-17:00'")
+    sla_timezone: str | None = setting(None, "The zone of the working hours.", "ZONE")
+    holidays: str | None = setting(None, "Whose public holidays are days off.", "DE-BY")
+    day_off: tuple[str, ...] = setting((), "Another day off.", "2026-12-24")
+    pause_activity: tuple[str, ...] = setting((), "An activity that pauses the clock.", "NAME")
+    end_activity: tuple[str, ...] = setting((), "An activity that ends a case.", "NAME")
+    reopen_activity: tuple[str, ...] = setting((), "An activity that reopens one.", "NAME")
+    label: tuple[str, ...] = setting((), "An attribute to label alerts and gauges with.", "NAME")
+    threshold: float | None = setting(
+        None, "The risk that raises an alert.  [default: 0.7]", "RISK", probability
+    )
+    no_resources: bool = setting(False, "Neither use nor store who did what.")
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        """Those that the rules read."""
+        return (*self.label, self.sla_by) if self.sla_by else self.label
+
+    def over(self, defaults: "Rules") -> "Rules":
+        """These rules, with `defaults` wherever they say nothing."""
+        return Rules(**{name: own or getattr(defaults, name) for name, own in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class KafkaOptions:
+    """Where Kafka is, and the names and shape of one process's topics."""
+
+    kafka: str = setting("127.0.0.1:9092", "Kafka's brokers.", "HOST:PORT", addresses)
+    process: str = setting(
+        "forecase", "Prefixes topics, the consumer group and Redis keys.", "NAME", topic_name
+    )
+    partitions: int = setting(8, "Partitions of a new topic.", "N", positive_integer)
+    retention: float = setting(
+        90.0 * DAY, "How long a new topic keeps data.  [default: 90d]", "90d", parse_duration
+    )
+    replication: int | None = setting(
+        None, "Replicas of a new topic.  [default: the broker's]", "N", positive_integer
+    )
+    events_topic: str | None = setting(
+        None,
+        "An existing topic to read in place of PROCESS.events.",
+        "NAME",
+        topic_name,
+        flag="topic",
+    )
+    kafka_tls: bool = setting(False, "Reach Kafka over TLS.")
+    kafka_ca: str | None = setting(None, "Certificates to trust; implies TLS.", "FILE")
+    kafka_sasl: str | None = setting(
+        None,
+        "Sign in with PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.",
+        "MECHANISM",
+        one_of("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+    )
+    kafka_username: str | None = setting(None, "The SASL user.", "NAME")
+    kafka_password: str | None = setting(
+        None, "The SASL password. Prefer FORECASE_KAFKA_PASSWORD.", "TEXT", secret=True
+    )
+
+    def __post_init__(self) -> None:
+        sign_in = (self.kafka_sasl, self.kafka_username, self.kafka_password)
+        if any(sign_in) and not all(sign_in):
+            raise ForecaseError(
+                "Give --kafka-sasl, --kafka-username and --kafka-password together."
+            )
+
+    def topic(self, kind: str) -> str:
+        return (kind == "events" and self.events_topic) or f"{self.process}.{kind}"
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """How to read a topic whose messages have a shape of their own."""
+
+    field: tuple[str, ...] = setting(
+        (), "Where a field is. Other names become attributes.", "case_id=after.id", pair
+    )
+    only: tuple[str, ...] = setting((), "Take only messages with this value.", "op=u", pair)
+    skip: tuple[str, ...] = setting((), "Skip messages with this value.", "op=d", pair)
+
+    @property
+    def is_shaped(self) -> bool:
+        return bool(self.field or self.only or self.skip)
+
+
+@dataclass(frozen=True)
+class WorkerOptions:
+    """What a worker needs beside Kafka and a model."""
+
+    redis: str = setting("redis://127.0.0.1:6379", "Where Redis is.", "URL", secret=True)
+    http: str = setting("127.0.0.1:8066", "Serves metrics and the page.", "HOST:PORT", address)
+    page_url: str = setting(
+        "http://127.0.0.1:8066", "Where people reach that page.", "URL", page_url
+    )
+    clock: str = setting(
+        "wall", "What tells the time: wall, or events.", "CLOCK", one_of("wall", "events")
+    )
+    keep_closed: float = setting(
+        90.0 * DAY, "How long a closed case is kept.  [default: 90d]", "90d", parse_duration
+    )
+    skip_existing: bool = setting(False, "On a first start, skip what the topic already holds.")

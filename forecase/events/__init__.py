@@ -1,0 +1,1 @@
+"""Events and the other messages on the topics: their schemas, decoding and encoding."""

@@ -1,0 +1,123 @@
+"""An event as the product holds it, and its way from and to a message on the events topic."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+import msgspec
+
+from forecase.events.messages import MAX_FIELD_CHARACTERS, EventMessage
+
+MAX_MESSAGE_BYTES = 256 * 1024
+MAX_NESTING = 32
+
+# A day inside what `datetime` holds, so that no zone's offset carries a time out of range.
+EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
+LATEST = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+
+
+class Event(msgspec.Struct, gc=False):
+    """One accepted event. Times are seconds since 1970, and an empty string means absent."""
+
+    case_id: str
+    activity: str
+    time: float
+    resource: str = ""
+    lifecycle: str = ""
+    deadline: float | None = None
+    end: bool = False
+    event_id: str = ""
+    attributes: dict[str, Any] | None = None
+
+
+class UnusableMessageError(ValueError):
+    """Its text is the reason given in the rejection."""
+
+
+_decode_message = msgspec.json.Decoder(EventMessage).decode
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def decode_event(value: bytes, zone: tzinfo = UTC) -> Event:
+    """Accept a message or raise `UnusableMessageError`. Times that name no zone are in `zone`."""
+    return to_event(parse_message(value, _decode_message), zone)
+
+
+def parse_message(value: bytes, decode: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
+    """A message's JSON, if it keeps within the limits."""
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise UnusableMessageError(f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
+    try:
+        brackets = value.count(b"{") + value.count(b"[")
+        if brackets <= MAX_NESTING or not is_too_deep(msgspec.json.decode(value)):
+            return decode(value)
+    except RecursionError:
+        pass
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UnusableMessageError(str(error)[:MAX_FIELD_CHARACTERS]) from None
+    raise UnusableMessageError(f"the message is nested more than {MAX_NESTING} deep")
+
+
+def to_event(message: EventMessage, zone: tzinfo) -> Event:
+    return Event(
+        str(message.case_id),
+        message.activity,
+        _seconds(message.timestamp, zone),
+        "" if message.resource is None else str(message.resource),
+        message.lifecycle or "",
+        _deadline(message.deadline, zone) if message.deadline else None,
+        bool(message.end),
+        "" if message.event_id is None else str(message.event_id),
+        message.attributes or None,
+    )
+
+
+def encode_event(event: Event) -> bytes:
+    deadline = None if event.deadline is None else to_datetime(event.deadline).isoformat()
+    return _encode(
+        EventMessage(
+            event.case_id,
+            event.activity,
+            to_datetime(event.time),
+            event.resource or None,
+            event.lifecycle or None,
+            deadline,
+            event.end or None,
+            event.event_id or None,
+            event.attributes or None,
+        )
+    )
+
+
+def to_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds if seconds < LATEST else LATEST, UTC)
+
+
+def as_text(value: object) -> str:
+    """An attribute's value: text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else _encode(value).decode()
+
+
+def is_too_deep(parsed: object) -> bool:
+    level = [parsed]
+    for _ in range(MAX_NESTING):
+        level = [
+            inner
+            for outer in level
+            if isinstance(outer, dict | list)
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+    return bool(level)
+
+
+def _seconds(moment: datetime, zone: tzinfo) -> float:
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
+    return seconds if EARLIEST < seconds < LATEST else min(max(seconds, EARLIEST), LATEST)
+
+
+def _deadline(text: str, zone: tzinfo) -> float:
+    try:
+        return _seconds(msgspec.convert(text, datetime), zone)
+    except msgspec.ValidationError as error:
+        raise UnusableMessageError(f"{error} - at `$.deadline`") from None

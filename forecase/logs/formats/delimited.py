@@ -1,0 +1,127 @@
+"""CSV and its relatives. Arrow reads regular files; `csv`, which counts lines, reads the others."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from forecase.config.settings import LogOptions
+from forecase.errors import ForecaseError
+from forecase.logs import limits
+from forecase.logs.cells import TEXT
+from forecase.logs.columns import match_columns
+from forecase.logs.files import read_text
+from forecase.logs.formats.csv_header import Header, find_header
+from forecase.logs.formats.csv_quotes import is_strictly_quoted
+from forecase.logs.formats.grid import grid_table, header_names, is_blank
+from forecase.logs.source_table import SourceTable
+
+
+def read_delimited(path: Path, options: LogOptions) -> SourceTable:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_CHARACTERS))
+    text = read_text(path, options.encoding)
+    header = find_header(path, text, options)
+    names = header_names(str(path), header.cells)
+    body = Body(str(path), text, header)
+    matched = match_columns(names, options).values()
+    values_at = body.read_regular([at for at, name in enumerate(names) if name in matched])
+    if values_at is None:
+        body.check_quotes()
+        return grid_table(body.source, names, body.numbered_rows(), "line")
+    return SourceTable(body.source, names, values_at, body.locate)
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows below the header. `text` is the whole file, as cutting it would copy it."""
+
+    source: str
+    text: str
+    header: Header
+
+    def read_regular(self, likely: Sequence[int]) -> Callable[[int], pa.ChunkedArray] | None:
+        """A column by its index, if the text keeps to RFC 4180.
+
+        Most of an export is never needed, so only the `likely` columns are read until then.
+        """
+        separator = self.header.separator
+        # From the header's line end, or Arrow would take a first U+FEFF for a byte-order mark.
+        start = len(self.text[: self.header.characters].rstrip("\r\n").encode())
+        # Not `str.encode`: Arrow reuses its memory, where Python asks the system for fresh pages.
+        content = pa.array([self.text], TEXT).buffers()[-1][start:]
+        has_quotes = self.text.find('"', self.header.characters) >= 0
+        if has_quotes and not is_strictly_quoted(memoryview(content), separator):
+            return None
+        names = [str(index) for index in range(len(self.header.cells))]
+
+        def parse(wanted: list[str]) -> pa.Table:
+            types = dict.fromkeys(wanted or names, TEXT)
+            return arrow_csv.read_csv(
+                pa.BufferReader(content),
+                # To share quoted text among threads, Arrow would go through it twice.
+                arrow_csv.ReadOptions(column_names=names, use_threads=not has_quotes),
+                arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes),
+                arrow_csv.ConvertOptions(
+                    check_utf8=False, column_types=types, include_columns=wanted
+                ),
+            )
+
+        @cache
+        def all_columns() -> pa.Table:
+            table = parse(names)
+            return table.filter(pc.invert(blank)) if (blank := _blank_rows(table)) else table
+
+        try:
+            narrow = parse([names[at] for at in likely])
+        except pa.ArrowInvalid:
+            return None
+        # Only the other columns can tell a blank row from one that lacks its fields.
+        ready = () if _blank_rows(narrow) else likely
+        return lambda at: (narrow if at in ready else all_columns())[names[at]]
+
+    def check_quotes(self) -> None:
+        """Refuse a quoted value that does not end at a separator, give or take spaces."""
+        separator = self.header.separator
+        value = rf' *+(?:"(?:[^"]++|"")*+" *+|(?!")[^{separator}\r\n]*+)'
+        values = re.compile(rf"(?:{value}(?:[{separator}\r\n]|\Z))*+")
+        sound = values.match(self.text, self.header.characters)
+        if sound and sound.end() < len(self.text):
+            line = self.header.lines + 1 + len(re.findall(r"\r\n?|\n", sound[0]))
+            raise ForecaseError(
+                f"{self.source}, line {line}: a quote opens a value and does not close at its "
+                'end. Close it, and write a quote inside a value as "".'
+            )
+
+    def numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row with the line on which it starts."""
+        lines = io.StringIO(self.text[self.header.characters :], newline="")
+        reader = csv.reader(lines, delimiter=self.header.separator, skipinitialspace=True)
+        line = self.header.lines + 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = self.header.lines + 1 + reader.line_num
+        except csv.Error as error:
+            raise ForecaseError(f"{self.source}, line {line}: {error}. Shorten it.") from None
+
+    def locate(self, row: int) -> str:
+        lines = (line for line, cells in self.numbered_rows() if not is_blank(cells))
+        return f"line {next(islice(lines, row, None))}"
+
+
+def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
+    """A mask of them, or None if there is none."""
+    blank = pa.scalar(True)
+    for values in table.itercolumns():
+        blank = pc.and_(blank, pc.or_(pc.equal(values, ""), pc.utf8_is_space(values)))
+        if not pc.any(blank).as_py():
+            return None
+    return blank

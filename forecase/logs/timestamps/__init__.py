@@ -1,0 +1,1 @@
+"""Parses a column of timestamps: text, epoch numbers and time zones."""

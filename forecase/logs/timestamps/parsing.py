@@ -1,0 +1,112 @@
+"""A column of times in any notation, as microseconds since 1970 in UTC."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from forecase.config.settings import LogOptions
+from forecase.errors import ForecaseError
+from forecase.events.event import EARLIEST, LATEST
+from forecase.logs.cells import column_text
+from forecase.logs.source_table import Column
+from forecase.logs.timestamps.numbers import MICROSECONDS_PER_UNIT, read_numbers
+from forecase.logs.timestamps.text import read_written_times
+from forecase.logs.timestamps.zones import DAY, NO_TIME, SECOND, Integers, Readings, to_utc
+from forecase.times import find_zone
+
+# What R, pandas and databases write for no time. Unlike in ids, they can mean nothing else.
+ABSENT = pa.array(["", "NA", "N/A", "NaN", "NaT", "None", "NULL", "null", r"\N"])
+
+NUMBER = r"^-?\d+(?:[.,]\d+)?$"
+ISO_DATE = r"^\d{4}-\d\d-\d\d"
+COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
+COMPACT_TIME = COMPACT_DATE + r"(?:$|[T _]?(\d\d):?(\d\d)(?::?(\d\d))?($|[.,Z+-].*))"
+
+_EARLIEST, _LATEST = int(EARLIEST) * SECOND, int(LATEST) * SECOND
+
+
+def read_times(column: Column, options: LogOptions, advice: str) -> Integers:
+    """Absent times are NO_TIME. Any other value that is not a time is refused, with `advice`."""
+    zone = find_zone(options.timezone)
+    values = column.values
+    if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
+        absent, readings = values.is_null(), _read_typed(values)
+    else:
+        text = column_text(column)
+        absent = pc.is_in(text, ABSENT)
+        text = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
+        readings = _read_text(column, text, options.time_format)
+    is_time = (readings.microseconds >= _EARLIEST - DAY) & (readings.microseconds < _LATEST + DAY)
+    fit = f" in the format {options.time_format!r}" if options.time_format else " like the others"
+    column.refuse(
+        ~is_time & ~np.asarray(absent),
+        "is not a time" + (fit if options.time_format or is_time.any() else ""),
+        advice,
+    )
+    # Messages hold a day less at each end of the calendar, and 9999-12-31 is a common "never".
+    return np.where(is_time, to_utc(column, readings, zone).clip(_EARLIEST, _LATEST), NO_TIME)
+
+
+def _read_typed(values: pa.Array | pa.ChunkedArray) -> Readings:
+    zone = getattr(values.type, "tz", None)
+    moments = values.cast(pa.timestamp("us", zone), safe=False)
+    return Readings.alike(np.asarray(moments.cast(pa.int64()).fill_null(NO_TIME)), zone is None)
+
+
+def _read_text(column: Column, text: pa.Array, time_format: str | None) -> Readings:
+    unit = "epoch-s" if time_format == "%s" else time_format
+    if time_format and unit not in MICROSECONDS_PER_UNIT:
+        return _read_formatted(column, text, time_format)
+    # Most logs are in ISO 8601, with an offset on every row or on none.
+    for zone in ("UTC", None):
+        with suppress(pa.ArrowInvalid):
+            # A failing cast is slow, so one row goes first.
+            text.drop_null()[:1].cast(pa.timestamp("us", zone))
+            return _read_typed(text.cast(pa.timestamp("us", zone)))
+    if not unit and _most_match(text, COMPACT_TIME):
+        spelt_out = pc.replace_substring_regex(text, COMPACT_TIME, r"\1-\2-\3T\4:\5:\6\7")
+        without_gaps = pc.replace_substring_regex(spelt_out, r"T::$|:($|[Z+-])", r"\1")
+        return read_written_times(column, without_gaps)
+    if unit or _most_match(text, NUMBER):
+        numbers = pc.replace_substring(_only(text, NUMBER), ",", ".").cast(pa.float64())
+        readings = read_numbers(column, np.asarray(numbers), unit)
+        return readings.filled_from(read_written_times(column, _only(text, ISO_DATE)))
+    return read_written_times(column, text)
+
+
+def _read_formatted(column: Column, text: pa.Array, time_format: str) -> Readings:
+    readings = _strptime(text, time_format)
+    # Deadlines and midnights often lack the clock, and Excel's date cells arrive in ISO 8601.
+    if date_only := re.fullmatch(r"(.*%[Yy].*?)[ T,]+%[HI][^YydmbB]*", time_format):
+        readings = readings.filled_from(_strptime(text, date_only[1]))
+    if re.match(r"%Y.%d", time_format):
+        return readings
+    return readings.filled_from(read_written_times(column, _only(text, ISO_DATE)))
+
+
+def _strptime(text: pa.Array, time_format: str) -> Readings:
+    try:
+        if not re.search(r"%[YyG]", time_format):
+            raise ValueError("it has no year")
+        # pandas reads "now" and "today" under any format.
+        dated = _only(text, r"\d").to_pandas()
+        moments = pd.to_datetime(dated, format=time_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise ForecaseError(
+            f"--time-format {time_format!r} cannot be used: {error}. Write it for strptime, as in "
+            f"'%d/%m/%Y %H:%M', or give one of {', '.join(MICROSECONDS_PER_UNIT)}."
+        ) from None
+    local = not re.search(r"%z|Z|UTC|GMT", time_format)
+    return Readings.alike(moments.to_numpy("datetime64[us]").view(np.int64), local)
+
+
+def _only(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.if_else(pc.match_substring_regex(text, pattern), text, None)
+
+
+def _most_match(text: pa.Array, pattern: str) -> bool:
+    return (pc.mean(pc.match_substring_regex(text, pattern)).as_py() or 0) > 0.5

@@ -1,0 +1,1 @@
+"""Training inputs and predictions from log files, with no servers."""

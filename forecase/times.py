@@ -1,0 +1,54 @@
+"""Durations and time zones, as people write and read them."""
+
+import re
+from datetime import UTC, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
+
+from forecase.errors import ForecaseError
+
+MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
+
+# A time this far ahead of all the others is taken for a mistake.
+LEAP = 366 * DAY
+
+_PART = r"(\d{1,9}(?:\.\d+)?)([smhdw])"
+
+
+def parse_duration(text: str, day: float = DAY, week: float = WEEK) -> float:
+    """Read a duration as seconds. A working day or week may be shorter than a whole one.
+
+    >>> parse_duration("1h30m")
+    5400.0
+    """
+    units = {"s": 1, "m": MINUTE, "h": HOUR, "d": day, "w": week}
+    seconds = sum(float(number) * units[unit] for number, unit in re.findall(_PART, text))
+    if not re.fullmatch(f"(?:{_PART})+", text) or not seconds:
+        raise ValueError(f"{text!r} is not a duration; write one like 90s, 45m, 4h, 14d or 2w")
+    return seconds
+
+
+def describe_duration(seconds: float) -> str:
+    """Say a duration in the largest unit that it holds twice.
+
+    >>> describe_duration(6.2 * DAY)
+    '6 days'
+    """
+    for name, unit in (("days", DAY), ("hours", HOUR), ("minutes", MINUTE)):
+        if seconds >= 2 * unit:
+            return f"{round(seconds / unit)} {name}"
+    return "1 second" if round(seconds) == 1 else f"{seconds:.0f} seconds"
+
+
+def find_zone(name: str) -> tzinfo:
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    if offset := re.fullmatch(r"([+-])([01]\d|2[0-3])(?::?([0-5]\d))?", name):
+        sign, hours, minutes = offset.groups("0")
+        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    try:
+        return ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise ForecaseError(
+            f"--timezone {name!r} is not a known zone. Give a name such as Europe/Madrid, "
+            "or an offset such as +01:00."
+        ) from None

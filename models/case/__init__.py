@@ -1,0 +1,1 @@
+"""A case's bounded state, and how an event updates it."""

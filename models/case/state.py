@@ -1,0 +1,134 @@
+"""What is kept of one case: its last events and capped totals, whatever the case's length."""
+
+import struct
+from bisect import bisect_right
+from typing import Literal
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_digest
+
+from forecase.events.event import EARLIEST, Event
+from forecase.events.messages import DeadlineSource
+from forecase.events.overlap import Known
+from forecase.models.case.hashing import resource_key, step_key
+
+RECENT_EVENTS = 12
+MAX_TOTALS = 32
+
+# Each layout twice: `struct` packs one record, numpy reads a batch of them.
+RECENT = struct.Struct("<dQI")
+RECENT_DTYPE = np.dtype([("time", "<f8"), ("step", "<u8"), ("resource", "<u4")])
+TOTAL = struct.Struct("<QHd")
+TOTAL_DTYPE = np.dtype([("step", "<u8"), ("count", "<u2"), ("time", "<f8")])
+# What a model version predicted after one event, kept until it can be scored.
+PENDING_DTYPE = np.dtype(
+    [
+        ("model", "S18"),
+        ("step", "<u8"),
+        ("time", "<f8"),
+        ("next_step", "<u8"),
+        ("gap", "<f4"),
+        ("remaining", "<f4"),
+    ]
+)
+
+_RECENT_BYTES = RECENT_EVENTS * RECENT.size
+_TOTAL_BYTES = TOTAL.size
+_ID_BYTES = 8
+
+Status = Literal["fine", "at_risk", "overdue"]
+
+
+class Case(msgspec.Struct, array_like=True, gc=False):
+    """A case's state. No field is changed in place, so a shallow copy is a snapshot.
+
+    The order of the fields is a stored format: add new ones last, with a default.
+    """
+
+    # The prefix, which is all that models read.
+    position: int = 0
+    start: float = 0.0
+    first_step: int = 0
+    time: float = 0.0
+    step: int = 0
+    activity: str = ""
+    lifecycle: str = ""
+    recent: bytes = b""
+    totals: bytes = b""
+    attributes: dict[str, str] | None = None
+
+    # What the user said of it.
+    event_ids: bytes = b""
+    sent_deadline: float | None = None
+    sent_deadline_at: float = 0.0
+    ended_at: float | None = None
+    reopened_at: float | None = None
+    paused_for: float = 0.0  # working seconds, of the pauses that are over
+    known: Known | None = None  # set once it is seeded
+
+    # How it stands. A case is open while a check is `due`.
+    live: bool = False
+    due: float | None = None
+    scored_at: float = EARLIEST
+    deadline: float = 0.0
+    deadline_source: DeadlineSource = "typical"
+    risk: float = 0.0
+    status: Status = "fine"
+    alerted: Status = "fine"
+    counted_as: str = ""  # its cell in the tally of open cases
+    last_pending: bytes = b""
+    sampled_pending: bytes = b""
+    has_alerted: bool = False  # seeding sets `alerted` with no alert
+
+    @property
+    def is_taken_as_finished(self) -> bool:
+        """Whether it was closed by a long silence, and not by the user's word."""
+        return self.live and self.due is None and self.ended_at is None
+
+    def is_repeat(self, event: Event) -> bool:
+        return bool(event.event_id) and xxh3_64_digest(event.event_id.encode()) in self.event_ids
+
+    def was_seeded_with(self, event: Event) -> bool:
+        """Whether the export had this event. Each of its ties answers for one event only."""
+        left = self.known and self.known.less(event)
+        self.known = left or self.known
+        return left is not None
+
+    def add(self, event: Event) -> bool:
+        """Put an event in its place in the prefix. Returns whether it is now the last one."""
+        time, step = event.time, step_key(event.activity, event.lifecycle)
+        record = RECENT.pack(time, step, resource_key(event.resource))
+        if time < self.start or not self.position:
+            self.start, self.first_step = time, step
+        is_last = time >= self.time or not self.position
+        if is_last:
+            self.time, self.step = time, step
+            self.activity, self.lifecycle = event.activity, event.lifecycle
+            self.recent = (self.recent + record)[-_RECENT_BYTES:]
+        else:
+            times = [each[0] for each in RECENT.iter_unpack(self.recent)]
+            cut = bisect_right(times, time) * RECENT.size
+            self.recent = (self.recent[:cut] + record + self.recent[cut:])[-_RECENT_BYTES:]
+        self.position += 1
+        self._count(step, time)
+        if event.event_id or self.event_ids:
+            digest = xxh3_64_digest(event.event_id.encode())
+            self.event_ids = (self.event_ids + digest)[-RECENT_EVENTS * _ID_BYTES :]
+        if event.deadline is not None and (is_last or self._is_newest_deadline(time)):
+            self.sent_deadline, self.sent_deadline_at = event.deadline, time
+        return is_last
+
+    def _is_newest_deadline(self, time: float) -> bool:
+        return self.sent_deadline is None or time >= self.sent_deadline_at
+
+    def _count(self, step: int, time: float) -> None:
+        """Update the step's count and latest time. Only a case's first distinct steps have one."""
+        totals = self.totals
+        at = totals.find(step.to_bytes(8, "little"))
+        if at >= 0 and not at % _TOTAL_BYTES:
+            _, count, latest = TOTAL.unpack_from(totals, at)
+            total = TOTAL.pack(step, count + (count < 0xFFFF), time if time > latest else latest)
+            self.totals = totals[:at] + total + totals[at + _TOTAL_BYTES :]
+        elif len(totals) < MAX_TOTALS * _TOTAL_BYTES:
+            self.totals = totals + TOTAL.pack(step, 1, time)

@@ -1,0 +1,1 @@
+"""Feature encoding: from case states to the array that the networks read."""

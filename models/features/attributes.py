@@ -1,0 +1,52 @@
+"""Attributes that the user chose as inputs: numbers by their rank, anything else by category."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from forecase.models.case.state import Case
+from forecase.models.distribution import Floats
+
+MAX_CATEGORIES = 48
+MIN_CATEGORY_CASES = 5
+_RAMPS = 8
+
+
+class AttributeCode(msgspec.Struct, frozen=True):
+    name: str
+    edges: list[float] = []
+    categories: list[str] = []
+
+    @classmethod
+    def learn(cls, name: str, cases: Sequence[Case]) -> "AttributeCode":
+        counts = Counter(value for value in _values(name, cases) if value)
+        numbers = np.array([_number(value) for value in counts.elements()])
+        if len(counts) > _RAMPS and np.isfinite(numbers).mean() > 0.95:
+            edges = np.quantile(numbers[np.isfinite(numbers)], np.linspace(0, 1, _RAMPS + 1))
+            return cls(name, edges=np.unique(edges).tolist())
+        common = counts.most_common(MAX_CATEGORIES)
+        return cls(name, categories=[value for value, n in common if n >= MIN_CATEGORY_CASES])
+
+    def encode(self, cases: Sequence[Case]) -> Floats:
+        """[cases, columns]. The last column says that the value is absent or unknown."""
+        values = _values(self.name, cases)
+        if self.edges:
+            numbers = np.array([_number(value) for value in values])[:, None]
+            ramps = ((numbers - self.edges[:-1]) / np.diff(self.edges)).clip(0, 1) - 0.5
+            return np.hstack([np.nan_to_num(ramps), np.isnan(numbers)])
+        places = {value: place for place, value in enumerate(self.categories)}
+        return np.eye(len(places) + 1)[[places.get(value, -1) for value in values]]
+
+
+def _values(name: str, cases: Sequence[Case]) -> list[str]:
+    return [case.attributes.get(name, "") if case.attributes else "" for case in cases]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

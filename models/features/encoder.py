@@ -1,0 +1,127 @@
+"""Turns case states into the one array that the networks read."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from forecase.models.case.hashing import resource_key
+from forecase.models.case.state import RECENT, RECENT_DTYPE, TOTAL, TOTAL_DTYPE, Case
+from forecase.models.distribution import PADDING, Floats, Integers
+from forecase.models.features.attributes import AttributeCode
+from forecase.models.features.layout import CODES, GAP_BINS, WINDOW, Features, Sizes
+from forecase.models.features.vocabulary import KeyIndex, Vocabulary
+from forecase.times import DAY
+
+COUNTED_STEPS = 96
+
+
+class Encoding(msgspec.Struct, frozen=True):
+    """All that the encoder learned from the training cases. Steps come commonest first."""
+
+    steps: list[tuple[str, str]]
+    uses_lifecycle: bool
+    resources: list[int]
+    gap_edges: list[float]
+    remaining_edges: list[float]
+    attributes: list[AttributeCode] = []
+    # Dates that cut the training period into eras. Later cases are read as of the last one.
+    eras: list[float] = []
+
+
+def rank(seconds: Floats, edges: Floats) -> Floats:
+    """Scale durations to 0..1 by their place among the edges, which follow the training data."""
+    return np.interp(seconds, edges, np.linspace(0, 1, len(edges)))
+
+
+def unrank(ranks: Floats, edges: Floats) -> Floats:
+    return np.interp(ranks, np.linspace(0, 1, len(edges)), edges)
+
+
+class Encoder:
+    def __init__(self, encoding: Encoding) -> None:
+        self.encoding = encoding
+        self.vocabulary = Vocabulary(encoding.steps, encoding.uses_lifecycle)
+        self.gap_edges = np.array(encoding.gap_edges)
+        self.remaining_edges = np.array(encoding.remaining_edges)
+        self._resources = KeyIndex(encoding.resources)
+        self._seen = frozenset(encoding.resources)
+        self._counted = min(self.vocabulary.size, COUNTED_STEPS)
+        self._long = float(np.quantile(self.remaining_edges, 0.9))
+        self.sizes = Sizes(
+            self.vocabulary.size,
+            self._resources.size,
+            self.encode([Case()], np.zeros(1)).shape[1] - CODES,
+            len(self.gap_edges) - 1,
+            len(self.remaining_edges) - 1,
+        )
+
+    def encode(self, cases: Sequence[Case], silence: Floats) -> Features:
+        """[cases, features], as each case stands `silence` seconds after its last event."""
+        # One event more than the window, for the gap before the window's first.
+        size = (WINDOW + 1) * RECENT.size
+        packed = b"".join([case.recent[-size:].rjust(size, b"\0") for case in cases])
+        recent = np.frombuffer(packed, RECENT_DTYPE).reshape(len(cases), WINDOW + 1)
+        steps = self.vocabulary.places(recent["step"])
+        gaps = np.where(steps[:, :-1] == PADDING, 0.0, np.diff(recent["time"]))
+        gap_ranks = rank(gaps, self.gap_edges)
+        now = recent["time"][:, -1] + silence
+        start = np.array([case.start for case in cases])
+        elapsed, eras = now - start, self.encoding.eras
+        position = np.array([case.position for case in cases])
+        first_steps = np.array([case.first_step for case in cases], dtype=np.uint64)
+        columns = [
+            steps[:, 1:],
+            self._resources(recent["resource"][:, 1:].astype(np.uint64)),
+            np.ceil(gap_ranks * (GAP_BINS - 1)),
+            self.vocabulary.places(first_steps)[:, None],
+            gap_ranks,
+            _ramps(gap_ranks[:, -1], 8),
+            _ramps(rank(silence, self.gap_edges), 12),
+            _ramps(rank(elapsed, self.remaining_edges), 16),
+            np.stack([self._plain(elapsed), self._plain(silence), silence > 0], axis=1),
+            np.log1p(position.clip(max=1_000))[:, None] / 2,
+            *_calendar(now),
+            ((start[:, None] - eras[:-1]) / np.diff(eras)).clip(0, 1) - 0.5,
+            recent["resource"][:, -4:-1] == recent["resource"][:, -1:],
+            *self._totals(cases, now),
+            *(code.encode(cases) for code in self.encoding.attributes),
+        ]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def count_unseen(self, resources: Sequence[str]) -> int:
+        counts = Counter(resources)
+        return sum(n for each, n in counts.items() if each and resource_key(each) not in self._seen)
+
+    def _plain(self, seconds: Floats) -> Floats:
+        """Unranked time, from which fixed terms such as "30 days after the offer" can be read."""
+        return 2 * np.minimum(seconds / self._long, 2.0)
+
+    def _totals(self, cases: Sequence[Case], now: Floats) -> list[Features]:
+        """For each step: how often it happened, and how long ago."""
+        packed = [case.totals for case in cases]
+        totals = np.frombuffer(b"".join(packed), TOTAL_DTYPE)
+        rows = np.repeat(np.arange(len(cases)), [len(each) // TOTAL.size for each in packed])
+        places = self.vocabulary.places(totals["step"])
+        cells: Integers = rows * self._counted + np.where(places < self._counted, places, PADDING)
+        counts = np.bincount(cells, totals["count"], len(cases) * self._counted)
+        ages = np.full(len(counts), np.inf)
+        np.minimum.at(ages, cells, now[rows] - totals["time"])
+        columns = np.zeros((3, len(counts)), dtype=np.float32)
+        columns[0, cells] = np.log1p(counts[cells].clip(max=200))
+        columns[1, cells] = rank(ages[cells], self.remaining_edges)
+        columns[2, cells] = self._plain(ages[cells])
+        return list(columns.reshape(3, len(cases), self._counted))
+
+
+def _ramps(ranks: Floats, count: int) -> Features:
+    """Split 0..1 into ramps, which let a network bend sharply where one number cannot."""
+    steps = np.arange(0.5, count, dtype=np.float32)
+    return ((ranks[:, None] * count).astype(np.float32) - steps).clip(-0.5, 0.5)
+
+
+def _calendar(now: Floats) -> list[Floats | Features]:
+    days, seconds = np.divmod(now, DAY)
+    angles = (seconds[:, None] * (2 * np.pi / DAY) * np.arange(1, 4)).astype(np.float32)
+    return [np.sin(angles), np.cos(angles), np.eye(7)[days.astype(np.int64) % 7]]

@@ -1,0 +1,1 @@
+"""The monitor, which takes events and case states to predictions and alerts with no I/O."""

@@ -1,0 +1,1 @@
+"""The neural networks, their ensemble, and inference on a CPU or a GPU."""

@@ -1,0 +1,65 @@
+"""Runs trained networks on a batch of features, on the device that suits them."""
+
+import timeit
+from copy import deepcopy
+
+import numpy as np
+import torch
+
+from forecase.errors import ForecaseError
+from forecase.models.features.layout import BLOCK_ROWS, CODES, GAP_BINS, GAPS, WINDOW, Features
+from forecase.models.networks.ensemble import Ensemble
+from forecase.models.networks.gpu import GpuPass
+
+# A batch of a worker that is busy, but keeps up.
+TRIAL_ROWS = 256
+
+
+class CpuPass:
+    rows = 2_048  # a worker's full batch
+
+    def __init__(self, networks: Ensemble) -> None:
+        self._networks = networks
+
+    @torch.inference_mode()
+    def __call__(self, features: Features) -> Features:
+        padding = np.zeros((-len(features) % BLOCK_ROWS, features.shape[1]), dtype=np.float32)
+        padded = np.concatenate([features, padding]) if len(padding) else features
+        return self._networks(torch.from_numpy(padded)).numpy()[: len(features)]
+
+
+class Inference:
+    def __init__(self, networks: Ensemble) -> None:
+        is_on_gpu = next(networks.parameters()).is_cuda
+        self._pass = GpuPass(networks) if is_on_gpu else CpuPass(networks)
+        self._cuts = np.cumsum([networks.sizes.steps, networks.sizes.gap_bins]).tolist()
+
+    def run(self, features: Features) -> list[Features]:
+        """Probabilities of the next steps, the gap's bins and the remaining time's bins."""
+        rows = self._pass.rows
+        parts = [self._pass(features[at : at + rows]) for at in range(0, len(features), rows)]
+        return np.split(np.concatenate(parts), self._cuts, axis=1)
+
+
+def pick_device(name: str) -> torch.device:
+    """Also keeps torch to one thread: these networks are too small to gain from more."""
+    torch.set_num_threads(1)
+    if name == "cuda" and not torch.cuda.is_available():
+        raise ForecaseError("PyTorch finds no GPU for --device cuda. Use --device auto or cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def ready_to_serve(networks: Ensemble, device: str) -> Ensemble:
+    """From networks on the CPU. `auto` takes the GPU only if a trial there is faster."""
+    chosen = pick_device(device)
+    if device != "auto" or chosen.type == "cpu":
+        return networks.to(chosen).eval()
+    return min(networks.eval(), deepcopy(networks).to(chosen), key=seconds_a_batch)
+
+
+def seconds_a_batch(networks: Ensemble, rows: int = TRIAL_ROWS) -> float:
+    run = Inference(networks).run
+    features = np.zeros((rows, CODES + networks.sizes.numbers), dtype=np.float32)
+    # No two windows alike, which is the slowest case.
+    features[:, GAPS] = np.random.default_rng(0).integers(GAP_BINS, size=(rows, WINDOW))
+    return min(timeit.repeat(lambda: run(features), number=1, repeat=10))

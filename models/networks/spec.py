@@ -1,0 +1,33 @@
+"""Describes a model's networks, well enough to build them again. Reading it needs no torch."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Task = Literal["step", "gap", "remaining"]
+TASKS: tuple[Task, ...] = ("step", "gap", "remaining")
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """One network. A model's answer to each task is the weighted mean of its parts' answers."""
+
+    kind: str
+    weights: dict[Task, float] = field(default_factory=lambda: dict.fromkeys(TASKS, 1.0))
+    units: int = 24
+    width: int = 128
+    dropout: float = 0.2
+    layers: int = 1
+    # Whether it also reads resources, silence, the calendar, totals and attributes.
+    reads_context: bool = True
+    clusters: int = 1
+    without: tuple[Literal["convolution", "attention", "second direction"], ...] = ()
+    transformer: dict[str, Any] = field(default_factory=dict)  # an XLNetConfig
+
+
+DEFAULT_CGAN = NetworkSpec("cgan", {"step": 0.7, "gap": 1})
+DEFAULT_CQRNN = NetworkSpec("cqrnn", {"step": 0.3, "remaining": 1})
+
+
+@dataclass(frozen=True)
+class EnsembleSpec:
+    parts: tuple[NetworkSpec, ...]

@@ -1,0 +1,1 @@
+"""Service-level targets: business calendars, each target's clock, and its status."""

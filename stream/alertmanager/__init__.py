@@ -1,0 +1,1 @@
+"""The forwarder, which keeps Prometheus Alertmanager's alerts equal to the cases' statuses."""

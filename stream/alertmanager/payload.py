@@ -1,0 +1,56 @@
+"""An alert in Alertmanager's terms: labels identify it, and annotations hold what may change."""
+
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import msgspec
+
+from forecase.events.messages import Alert
+from forecase.stream.metrics.cases import prometheus_name
+
+ALERT_NAME = "ForecaseDeadline"
+
+_STANDINGS = {"at_risk": "is likely to miss its deadline", "missed": "has missed its deadline"}
+
+
+class AlertPayload(msgspec.Struct, frozen=True, gc=False):
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    link: str = msgspec.field(name="generatorURL", default="")
+
+    @property
+    def identity(self) -> frozenset[tuple[str, str]]:
+        return frozenset(self.labels.items())
+
+
+def payload_of(alert: Alert, process: str, page_url: str) -> AlertPayload:
+    """For an alert of the kind `at_risk` or `missed`."""
+    labels = {
+        "alertname": ALERT_NAME,
+        "process": process,
+        "case_id": alert.case_id,
+        "kind": alert.kind,
+    }
+    for name, value in alert.labels.items():
+        valid = prometheus_name(name)
+        while valid in labels:
+            valid = f"label_{valid}"
+        # Alertmanager drops an empty label, and the alert would read back as another one.
+        if value:
+            labels[valid] = value
+    link = f"{page_url}/case?id={quote(alert.case_id, safe='')}"
+    annotations = {
+        "summary": f"Case {alert.case_id} {_STANDINGS[alert.kind]}",
+        "description": "\n".join(alert.reasons),
+        "activity": alert.activity,
+        "deadline": _as_text(alert.deadline),
+        "deadline_risk": f"{alert.deadline_risk:.0%}",
+        "expected_end": _as_text(alert.expected_end),
+        "as_of": _as_text(alert.as_of),
+        "link": link,
+    }
+    return AlertPayload(labels, annotations, link)
+
+
+def _as_text(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

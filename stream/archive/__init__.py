@@ -1,0 +1,1 @@
+"""The job that archives the events topic as Parquet."""

@@ -1,0 +1,78 @@
+"""The archive's files: Parquet by date, in which each record lies exactly once.
+
+Every file notes the offsets that come after it, and appears by one rename, so events and offsets
+cannot disagree after a crash. While the newest file is small, new events are merged into it.
+"""
+
+import shutil
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from forecase.atomic_files import UNFINISHED, replacing, sync
+from forecase.errors import ForecaseError
+from forecase.logs.cells import TIME
+from forecase.logs.formats.archive import ARCHIVE_FORMAT, EVENT_COLUMNS, RECORD_KEY, check_format
+
+FULL_FILE_ROWS = 100_000
+
+SCHEMA = pa.schema(EVENT_COLUMNS | {"attributes": pa.string()} | RECORD_KEY | {"record_time": TIME})
+
+
+class Bookmark(msgspec.Struct, frozen=True):
+    topic: str
+    topic_id: str
+    offsets: dict[int, int]
+
+
+class ArchiveFolder:
+    """For one writer at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        for left_by_a_crash in folder.glob(f"date=*/{UNFINISHED}*"):
+            left_by_a_crash.unlink()
+
+    def bookmark(self) -> Bookmark | None:
+        if (newest := self._newest()) is None:
+            return None
+        content = pa.BufferReader(newest.read_bytes())
+        try:
+            schema = pq.ParquetFile(content).read().schema
+            check_format(newest, schema)
+            return msgspec.json.decode(schema.metadata[b"forecase.bookmark"], type=Bookmark)
+        except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
+            raise ForecaseError(
+                f"{newest} is damaged ({error}). Move it away, and its events are read again."
+            ) from None
+
+    def append(self, rows: pa.Table, bookmark: Bookmark) -> None:
+        today, newest = self._folder / f"date={datetime.now(UTC).date()}", self._newest()
+        if newest and newest.parent == today and pq.read_metadata(newest).num_rows < FULL_FILE_ROWS:
+            path = newest
+            rows = pa.concat_tables([pq.ParquetFile(newest).read().cast(SCHEMA), rows])
+        else:
+            number = int(newest.stem.removeprefix("events-")) + 1 if newest else 1
+            path = today / f"events-{number:08}.parquet"
+            today.mkdir(exist_ok=True)
+            sync(self._folder)
+        notes = {
+            "forecase.format": str(ARCHIVE_FORMAT),
+            "forecase.bookmark": msgspec.json.encode(bookmark),
+        }
+        with replacing(path) as draft:
+            pq.write_table(rows.replace_schema_metadata(notes), draft, compression="zstd")
+
+    def forget_before(self, day: date) -> None:
+        old = [each for each in self._folder.glob("date=????-??-??") if each.name < f"date={day}"]
+        for each in sorted(old):
+            if (newest := self._newest()) and newest.parent == each and (mark := self.bookmark()):
+                self.append(SCHEMA.empty_table(), mark)  # or the topic would be read again
+            shutil.rmtree(each)
+
+    def _newest(self) -> Path | None:
+        files = self._folder.glob(f"date=*/events-{'[0-9]' * 8}.parquet")
+        return max(files, key=lambda path: path.name, default=None)

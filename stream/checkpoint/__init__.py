@@ -1,0 +1,1 @@
+"""Exactly-once processing: checkpoints, fencing, the outbox, watermarks and recovery."""

@@ -1,0 +1,1 @@
+"""The checks that `forecase doctor` runs before a worker starts."""

@@ -1,0 +1,113 @@
+"""The doctor's checks of whether the live messages, the rules and the model fit together."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from forecase.errors import ForecaseError, closest
+from forecase.models.case.hashing import step_key
+from forecase.models.case.state import Case
+from forecase.models.distribution import UNSEEN
+from forecase.models.monitor.monitor import Monitor
+from forecase.stream.doctor.findings import Finding, Note, finding
+from forecase.stream.doctor.sampling import Sample
+
+# Some bad messages and new activities are normal. More than this share is a setting gone wrong.
+TOLERATED_SHARE = 0.05
+
+
+def check_messages(sample: Sample) -> str:
+    rejected = sample.rejections.total()
+    counts = f"{len(sample.events)} events, {sample.skipped} skipped and {rejected} rejected"
+    if rejected > TOLERATED_SHARE * (len(sample.events) + rejected):
+        ((reason, _),) = sample.rejections.most_common(1)
+        raise ForecaseError(f"{counts}, mostly as: {reason}. Check --field, --only and --skip.")
+    if sample.skipped and not sample.events:
+        raise ForecaseError(f"{counts}. Check --only and --skip.")
+    if not sample.events:
+        return Note("none yet. Run this again once some have come.")
+    return f"{counts} among the newest"
+
+
+def check_rules(monitor: Monitor) -> str:
+    """A mistyped end activity would leave every case open, and in the end overdue."""
+    rules, steps = monitor.rules, filter(None, monitor.model.encoder.vocabulary.names)
+    trained = {name for step in steps for name in (step, step.rpartition("+")[0])}
+    # Training checked these against the log, and learns no step that comes only after an end.
+    trained |= set(monitor.model.card.recipe.rules.end_activity)
+    named = [*rules.end_activity, *rules.reopen_activity, *rules.pause_activity]
+    unknown = [name for name in named if not trained & {name, name.rpartition("+")[0] or name}]
+    if not unknown:
+        return "usable"
+    text = f"The model never saw {_with_guesses(unknown, trained)}. Check the spelling."
+    if rules.end_activity and set(rules.end_activity) <= set(unknown):
+        raise ForecaseError(f"No case would end. {text}")
+    return Note(text)
+
+
+def compare_with_model(sample: Sample, monitor: Monitor) -> Iterator[Finding]:
+    cases: dict[str, Case] = {}
+    monitor.advance(sample.events, cases, sample.received)
+    yield finding("activities", lambda: _activities(sample, cases, monitor))
+    yield finding("attributes", lambda: _attributes(cases.values(), monitor))
+    yield finding("deadlines", lambda: _deadlines(cases.values(), monitor))
+    yield finding("times", lambda: _times(cases.values()))
+
+
+def _activities(sample: Sample, cases: dict[str, Case], monitor: Monitor) -> str:
+    """What follows a case's end is bookkeeping, which no model is trained on."""
+    vocabulary = monitor.model.encoder.vocabulary
+    events = [e for e in sample.events if e.time < (cases[e.case_id].ended_at or math.inf)]
+    unseen = Counter(
+        vocabulary.name(event.activity, event.lifecycle)
+        for event in events
+        if vocabulary.place(step_key(event.activity, event.lifecycle)) == UNSEEN
+    )
+    share = unseen.total() / max(len(events), 1)
+    if share > TOLERATED_SHARE:
+        commonest = [name for name, _ in unseen.most_common(3)]
+        examples = _with_guesses(commonest, [name for name in vocabulary.names if name])
+        raise ForecaseError(
+            f"{share:.0%} of the events have a name that the model never saw, such as "
+            f"{examples}. Train on an export that names activities as the topic does."
+        )
+    return f"the model knows {1 - share:.0%} of the events' names"
+
+
+def _attributes(cases: Collection[Case], monitor: Monitor) -> str:
+    sent = {name for case in cases for name in case.attributes or ()}
+    if missing := set(monitor.attributes) - sent:
+        raise ForecaseError(
+            f"No event carries {', '.join(sorted(missing))}. Send it in `attributes`, or say where "
+            "it is with --field NAME=PATH."
+        )
+    return ", ".join(monitor.attributes) or "none are used"
+
+
+def _deadlines(cases: Collection[Case], monitor: Monitor) -> str:
+    rules = monitor.rules
+    agreed = sum(case.deadline_source != "typical" for case in cases)
+    if not agreed:
+        return Note("no case has one, so no alert would be raised. Set --deadline or --sla.")
+    values = {(case.attributes or {}).get(rules.sla_by or "", "") for case in cases} - {""}
+    if values and not values & {each.rpartition("=")[0] for each in rules.sla}:
+        examples = ", ".join(map(repr, sorted(values)[:3]))
+        return Note(f"--sla names no {rules.sla_by} that was sent, such as {examples}.")
+    return f"{agreed} of {len(cases)} cases have one"
+
+
+def _times(cases: Collection[Case]) -> str:
+    if live := sum(case.live for case in cases):
+        return f"{live} of {len(cases)} cases are live"
+    return Note(
+        "no event is within a week of when it was sent, so no alert would be raised. Check "
+        "--field timestamp=PATH, or pass --clock events for an old log."
+    )
+
+
+def _with_guesses(names: Collection[str], trained: Collection[str]) -> str:
+    def with_guess(name: str) -> str:
+        guess = closest(name, trained)
+        return f"{name!r} (trained as {guess!r}?)" if guess else repr(name)
+
+    return ", ".join(map(with_guess, names))

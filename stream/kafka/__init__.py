@@ -1,0 +1,1 @@
+"""All use of Kafka's client libraries: admin, consumers and producers."""

@@ -1,0 +1,89 @@
+"""Kafka's admin client, and the diagnosis of a connection that fails."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import confluent_kafka
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
+
+from forecase.config.settings import KafkaOptions
+from forecase.stream.errors import OutageError, reaching
+from forecase.stream.kafka.config import TIMEOUT_SECONDS, kafka_python_client, librdkafka_client
+
+
+class Admin:
+    """Connects when it is first used, and again after any error, which becomes `OutageError`."""
+
+    def __init__(self, options: KafkaOptions) -> None:
+        self._options = options
+        self._client: KafkaAdminClient | None = None
+
+    @contextmanager
+    def connected(self) -> Iterator[KafkaAdminClient]:
+        with reaching("Kafka", self._options.kafka, KafkaError, OSError):
+            is_new, self._client = self._client is None, self._client or self._connect()
+            try:
+                yield self._client
+            except (KafkaError, OSError) as error:
+                self.close()
+                # The first address has just answered, so it is the one that it named that fails.
+                if is_new and isinstance(error, KafkaConnectionError):
+                    raise self._outage(UNREACHABLE_BROKER) from None
+                raise
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            client.close()
+
+    def _connect(self) -> KafkaAdminClient:
+        try:
+            return KafkaAdminClient(
+                **kafka_python_client(self._options), request_timeout_ms=TIMEOUT_SECONDS * 1_000
+            )
+        except KafkaTimeoutError:
+            if (cause := why_refused(self._options)) is None:
+                raise
+        raise self._outage(cause)
+
+    def _outage(self, cause: str) -> OutageError:
+        return OutageError("Kafka", f"Kafka at {self._options.kafka} cannot be used: {cause}.")
+
+
+PATIENCE_SECONDS = 6
+UNREACHABLE_BROKER = (
+    "it names a broker that cannot be reached from here. Check that broker, and its "
+    "advertised.listeners"
+)
+
+# By words in librdkafka's error, which is long and never shown.
+_ADVICE = {
+    "mechanism handshake failed": "it does not offer that sign-in there. Check --kafka-sasl",
+    "SASL authentication error": "it refused the sign-in. Check --kafka-username, "
+    "--kafka-password and --kafka-sasl",
+    "certificate verify failed": "its certificate is not trusted, or is for another name. "
+    "Check --kafka-ca",
+    "Failed to resolve": "no host has that name. Check --kafka",
+    "Connection refused": "nothing listens there. Check --kafka, and that Kafka is running",
+    "state SSL_HANDSHAKE": "it does not speak TLS there. Check the port, and --kafka-tls",
+    "are down": "it does not answer. Check --kafka, and whether that port needs TLS or SASL",
+}
+
+
+def why_refused(options: KafkaOptions) -> str | None:
+    """The cause and what to do about it, if it is a known one."""
+    errors: list[confluent_kafka.KafkaError] = []
+    producer = confluent_kafka.Producer(
+        librdkafka_client(options)
+        | {"error_cb": errors.append, "logger": logging.getLogger("librdkafka")}
+    )
+    until = time.monotonic() + PATIENCE_SECONDS
+    while not errors and time.monotonic() < until:
+        producer.poll(0.05)
+    return next(
+        (advice for each in errors for words, advice in _ADVICE.items() if words in each.str()),
+        None,
+    )

@@ -1,0 +1,160 @@
+"""The consumer's own thread: it fetches whole batches, and seeks and commits as the worker says.
+
+Only this and transport.py touch Faust's and aiokafka's private parts, so both libraries are pinned.
+"""
+
+import asyncio
+import logging
+from collections.abc import Collection, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import aiokafka
+import faust
+import msgspec
+from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from faust.transport.drivers import aiokafka as driver
+from faust.types.tuples import TP
+
+from forecase.config.settings import KafkaOptions
+from forecase.stream.errors import OutageError
+from forecase.stream.kafka.config import TIMEOUT_SECONDS, python_client
+from forecase.stream.kafka.source import Assignment, Fetch
+from forecase.stream.state.store import LedgerChangedError
+
+MAX_BATCH = 2_048
+FAUST_LOGGER = logging.getLogger("faust")  # or these subclasses would log under our name
+SESSION_SECONDS = 6  # the least that a broker allows by default
+
+T = TypeVar("T")
+
+
+class _Record(msgspec.Struct, gc=False):
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+
+
+def _light_record(_: object, place: TP, record: Any) -> _Record:
+    return _Record(place.partition, record.offset, record.timestamp, record.key, record.value)
+
+
+# aiokafka's own records cost more to make than their events do to decode.
+PartitionRecords._consumer_record = _light_record
+
+
+class FetchingThread(driver.AIOKafkaConsumerThread):
+    """The consumer's own thread, where heartbeats go on. It is the worker's `Source`."""
+
+    logger = FAUST_LOGGER
+    granted: Assignment | None = None
+    _positions: dict[int, int]
+
+    def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
+        self._options: KafkaOptions = self.app.kafka_options  # type: ignore[attr-defined]
+        self._positions = {}
+        return aiokafka.AIOKafkaConsumer(
+            **python_client(self._options),
+            group_id=self._options.process,
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # a jump must never be silent
+            isolation_level="read_committed",
+            fetch_max_wait_ms=100,
+            session_timeout_ms=SESSION_SECONDS * 1_000,
+            heartbeat_interval_ms=1_000,
+            rebalance_timeout_ms=10_000,
+            request_timeout_ms=15_000,
+            metadata_max_age_ms=5_000,  # how soon added partitions are noticed
+        )
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        await super().on_partitions_revoked(revoked)
+        self.granted, self._positions = None, {}
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        await super().on_partitions_assigned(assigned, generation_id)
+        self.granted = Assignment(generation_id, frozenset(tp.partition for tp in assigned))
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's stall warnings count single messages. /healthz takes their place."""
+
+    async def fetch(self) -> Fetch | None:
+        consumer = self._ensure_consumer()
+        try:
+            records = await self._newest_records(consumer)
+        except NoOffsetForPartitionError:
+            await asyncio.sleep(0.05)  # the worker is about to seek
+            return None
+        except OffsetOutOfRangeError:
+            return Fetch(error=LedgerChangedError())
+        except KafkaError as error:
+            return Fetch(error=OutageError("Kafka", f"The events cannot be read: {error!r}"))
+        starts, states = self._positions, consumer._subscription.subscription.assignment
+        if not states or not states.active or not starts:
+            return None
+        self._positions = {key: states.state_value(self._place(key)).position for key in starts}
+        if self._positions == starts:
+            return None
+        is_full = sum(map(len, records.values())) == MAX_BATCH
+        return Fetch(records, starts, self._positions, is_full=is_full)
+
+    async def _newest_records(self, consumer: aiokafka.AIOKafkaConsumer) -> dict[int, list[Any]]:
+        """What was fetched ahead is as old as the last batch, so add what has come since."""
+        positions = self._positions
+        ahead = await self._fetch_records(consumer, set(), 0, MAX_BATCH)
+        since: Mapping[TP, list[Any]] = {}
+        if room := MAX_BATCH - sum(map(len, ahead.values())):
+            since = await self._fetch_records(consumer, set(), 0.003 if ahead else 0.2, room)
+        if self._positions is not positions:  # the worker has sought meanwhile
+            ahead = {}
+        return {tp.partition: [*ahead.get(tp, ()), *since.get(tp, ())] for tp in {*ahead, *since}}
+
+    async def move(self, offsets: dict[int, int], paused: Collection[int]) -> None:
+        if self.granted is None or self.granted.partitions != offsets.keys():
+            raise LedgerChangedError
+        consumer = self._ensure_consumer()
+        for partition, offset in offsets.items():
+            consumer.seek(self._place(partition), offset)
+            (consumer.pause if partition in paused else consumer.resume)(self._place(partition))
+        self._positions = dict(offsets)
+
+    async def store_offsets(self, offsets: dict[int, tuple[int, str]]) -> bool:
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(TIMEOUT_SECONDS / 2):
+                noted = {self._place(partition): each for partition, each in offsets.items()}
+                await self._ensure_consumer().commit(noted)
+                return True
+        return False
+
+    def _place(self, partition: int) -> aiokafka.TopicPartition:
+        return aiokafka.TopicPartition(self._options.topic("events"), partition)
+
+
+class FaustSource:
+    """The consumer, as the worker's thread calls it."""
+
+    def __init__(self, app: faust.App) -> None:
+        self._thread: FetchingThread = app.consumer._thread  # type: ignore[attr-defined]
+
+    @property
+    def assignment(self) -> Assignment | None:
+        return self._thread.granted
+
+    def seek(self, offsets: dict[int, int], paused: Collection[int]) -> None:
+        try:
+            self._call(self._thread.move(offsets, paused))
+        except TimeoutError:  # as after a freeze
+            raise LedgerChangedError from None
+
+    def commit(self, offsets: dict[int, tuple[int, str]]) -> bool:
+        with suppress(TimeoutError):
+            return self._call(self._thread.store_offsets(offsets))
+        return False
+
+    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop).result(
+            TIMEOUT_SECONDS
+        )

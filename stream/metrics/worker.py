@@ -1,0 +1,144 @@
+"""A worker's Prometheus metrics, updated once a batch. docs/metrics.md lists them."""
+
+import time
+from collections import Counter as Counts
+from collections.abc import Collection, Iterable
+from typing import get_args
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+
+from forecase.events.messages import AlertKind, Trigger
+from forecase.models.monitor.monitor import BatchResult
+from forecase.stream.health import Health
+from forecase.stream.kafka.codec import DecodedBatch
+from forecase.stream.metrics.accuracy import AccuracyMetrics
+from forecase.stream.metrics.cases import case_gauges
+from forecase.stream.model_reloader import ModelReloader
+from forecase.stream.state.store import Store
+
+SECONDS_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+
+class Metrics:
+    """Counters are this worker's own. The case gauges are shared, so one worker exports them."""
+
+    def __init__(self, process: str, store: Store, models: ModelReloader, health: Health) -> None:
+        self._process, self._store, self._models, self._health = process, store, models, health
+        self._own = own = CollectorRegistry()
+        self._accuracy = AccuracyMetrics(models)
+        self._leads = False
+        ProcessCollector(registry=own)
+
+        def counter(name: str, about: str, *labels: str) -> Counter:
+            return Counter(f"forecase_{name}", about, labels, registry=own)
+
+        def gauge(name: str, about: str) -> Gauge:
+            return Gauge(f"forecase_{name}", about, registry=own)
+
+        def histogram(name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
+            return Histogram(f"forecase_{name}", about, buckets=buckets, registry=own)
+
+        self.lost = counter("lost_events", "Events that Kafka deleted before they were read.")
+        self._events = counter("events", "Events accepted.")
+        self._repeats = counter("repeated_events", "Events with a repeated id, or seeded already.")
+        self._rejections = counter("rejections", "Messages that could not be used.")
+        self._skipped = counter("skipped_messages", "Messages that are not events.", "reason")
+        self._predictions = counter("predictions", "Predictions published.", "trigger")
+        self._baselines = counter("baseline_predictions", "Predictions for which the model failed.")
+        self._partial = counter("partial_cases", "Cases first seen midway.")
+        self._alerts = counter("alerts", "Alerts published.", "kind")
+        self._new_activities = counter("unseen_activities", "Events of a step new to the model.")
+        self._new_resources = counter("unseen_resources", "Events of a resource new to the model.")
+        self._lag = gauge("lag_events", "Events waiting in this worker's partitions.")
+        self._partitions = gauge("partitions", "Partitions that this worker holds.")
+        self._rebuilding = gauge("rebuilding", "1 while state is rebuilt from the events topic.")
+        self._clock = gauge("clock_timestamp_seconds", "The time up to which silences are checked.")
+        self._batch_size = histogram(
+            "batch_size_events", "Events in a batch.", (1, 4, 16, 64, 256, 1_024, 2_048)
+        )
+        self._inference = histogram(
+            "inference_seconds", "Time in the models, a batch.", SECONDS_BUCKETS
+        )
+        self._latencies, self._latency_sum = np.zeros(len(SECONDS_BUCKETS) + 1, dtype=np.int64), 0.0
+        for trigger in get_args(Trigger):
+            self._predictions.labels(trigger)
+        for kind in get_args(AlertKind):
+            self._alerts.labels(kind)
+
+    def took(self, batch: DecodedBatch, outcome: BatchResult) -> None:
+        self._repeats.inc(outcome.repeats)
+        self._rejections.inc(len(batch.rejections))
+        for reason in ("tombstone", "filtered"):
+            self._skipped.labels(reason).inc(batch.skipped[reason])
+        self._new_activities.inc(outcome.unseen_activities)
+        self._new_resources.inc(outcome.unseen_resources)
+        if batch.events:
+            self._batch_size.observe(len(batch.events))
+        latencies = (time.time() - np.array(batch.received)).clip(min=0)
+        buckets = np.searchsorted(SECONDS_BUCKETS, latencies)
+        self._latencies = self._latencies + np.bincount(buckets, minlength=len(self._latencies))
+        self._latency_sum += float(latencies.sum())
+        self._announced(outcome)
+        # Last, so that a scrape that counts an event has all else about it too.
+        self._events.inc(len(batch.events) - outcome.repeats)
+
+    def _announced(self, outcome: BatchResult) -> None:
+        predictions = outcome.predictions
+        for trigger, count in Counts([each.trigger for each in predictions]).items():
+            self._predictions.labels(trigger).inc(count)
+        for kind, count in Counts([each.kind for each in outcome.alerts]).items():
+            self._alerts.labels(kind).inc(count)
+        self._baselines.inc(sum([each.baseline for each in predictions]))
+        midway = [each for each in predictions if each.partial and each.position == 1]
+        self._partial.inc(sum(each.trigger == "event" for each in midway))
+        self._inference.observe(outcome.inference_seconds)
+        self._accuracy.add(outcome.errors)
+
+    def stand(
+        self, partitions: Collection[int], lag: int, rebuilding: bool, now: float | None
+    ) -> None:
+        self._leads = 0 in partitions
+        self._partitions.set(len(partitions))
+        self._lag.set(lag)
+        self._rebuilding.set(rebuilding)
+        if now is not None:
+            self._clock.set(now)
+
+    def stand_down(self) -> None:
+        self.stand((), 0, False, None)
+
+    def collect(self) -> Iterable[Metric]:
+        families = [*self._own.collect(), *self._standing(), *self._accuracy.collect()]
+        families += case_gauges(
+            self._store if self._leads else None, self._models.monitor.rules.label
+        )
+        for family in families:
+            family.samples = [
+                sample._replace(labels={"process": self._process, **sample.labels})
+                for sample in family.samples
+                if not sample.name.endswith("_created")
+            ]
+            yield family
+
+    def _standing(self) -> Iterable[Metric]:
+        bounds = [*(str(float(bound)) for bound in SECONDS_BUCKETS), "+Inf"]
+        yield HistogramMetricFamily(
+            "forecase_latency_seconds",
+            "From an event's Kafka timestamp until Kafka had its prediction.",
+            list(zip(bounds, self._latencies.cumsum().tolist(), strict=True)),
+            self._latency_sum,
+        )
+        yield GaugeMetricFamily(
+            "forecase_healthy", "1 while /healthz says so.", not self._health.problem
+        )
+        up = GaugeMetricFamily("forecase_server_up", "0 while a server is away.", labels=["server"])
+        for server in ("Kafka", "Redis"):
+            up.add_metric([server.lower()], self._health.away != server)
+        yield up
+        model = GaugeMetricFamily("forecase_model_info", "The model in use.", labels=["version"])
+        model.add_metric([self._models.version], 1)
+        yield model
+        about = "1 while the registry's current version cannot be loaded."
+        yield GaugeMetricFamily("forecase_model_refused", about, bool(self._models.refusal))

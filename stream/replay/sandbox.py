@@ -1,0 +1,79 @@
+"""A worker in this process, with topics and a store of its own, for a demo or an evaluation."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from threading import Event as Flag
+from threading import Thread
+
+from forecase.config.settings import KafkaOptions, WorkerOptions
+from forecase.events.decoder import EventDecoder
+from forecase.stream.kafka.embedded import embedded_kafka
+from forecase.stream.kafka.topics import OUTPUTS, NotAllowedError, Topics
+from forecase.stream.model_reloader import ModelReloader
+from forecase.stream.state.memory import MemoryStore
+from forecase.stream.state.redis import RedisStore
+from forecase.stream.state.store import Store
+from forecase.stream.worker.app import serve
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    topics: Topics
+    store: Store
+    worker: Thread
+    http: str
+
+
+@contextmanager
+def open_sandbox(
+    purpose: str, models: ModelReloader, kafka: KafkaOptions | None, redis: str | None, http: str
+) -> Iterator[Sandbox]:
+    """Under a process name of its own, of which nothing is left afterwards."""
+    process = f"forecase-{purpose}-{secrets.token_hex(4)}"
+    store: Store = RedisStore(redis, process) if redis else MemoryStore()
+    store.check()
+    with _own_topics(kafka, process) as topics:
+        stop = Flag()
+        serving = serve(
+            topics.options, WorkerOptions(http=http), store, models, stop, EventDecoder()
+        )
+        worker = Thread(target=asyncio.run, args=[serving], name="rehearsal", daemon=True)
+        worker.start()
+        try:
+            yield Sandbox(topics, store, worker, http)
+        finally:
+            stop.set()
+            worker.join(10)
+            store.delete()
+
+
+@contextmanager
+def _own_topics(kafka: KafkaOptions | None, process: str) -> Iterator[Topics]:
+    own = kafka and replace(kafka, process=process, events_topic=None)
+    if own is None or not _may_create_topics(own):
+        with embedded_kafka(process) as options, Topics(options) as topics:
+            yield topics
+        return
+    with Topics(own) as topics:
+        topics.ensure("events")
+        try:
+            topics.ensure(*OUTPUTS)
+            yield topics
+        finally:
+            topics.delete()
+
+
+def _may_create_topics(kafka: KafkaOptions) -> bool:
+    try:
+        with Topics(kafka) as topics:
+            topics.create("events", only_try=True)
+    except NotAllowedError:
+        logger.warning("This Kafka account may not create topics, so the embedded broker is used.")
+        return False
+    return True

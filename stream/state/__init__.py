@@ -1,0 +1,1 @@
+"""The state store, in Redis or in memory: cases, timers, offsets and the outbox."""

@@ -1,0 +1,83 @@
+"""The store in a dictionary, for runs with no server. It keeps everything until the run ends."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from threading import RLock
+
+from forecase.stream.state.store import ABSENT, STAMP, CaseChangedError, Commit, LedgerChangedError
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._lock = RLock()  # the page reads from other threads
+        self._ledger: dict[str, str] = {}
+        self._states: dict[str, bytes] = {}
+        self._open: dict[str, tuple[int, float, float]] = {}  # shard, due and risk
+        self._tally: Counter[str] = Counter()
+        self._names: dict[str, str] = {}
+        self._outbox: dict[str, bytes] = {}
+
+    def commit(self, commit: Commit) -> None:
+        with self._lock:
+            if any(
+                self._ledger.get(key, "") != each for key, each in commit.expected_ledger.items()
+            ):
+                raise LedgerChangedError
+            stamps = [state[STAMP] if state else ABSENT for state in self.states(commit.case_ids)]
+            if stamps != commit.expected_stamps:
+                raise CaseChangedError
+            self._ledger = {
+                key: each for key, each in (self._ledger | commit.ledger).items() if each
+            }
+            self._states.update(zip(commit.case_ids, commit.states, strict=True))
+            for case_id, shard, due, risk in zip(
+                commit.case_ids, commit.shards, commit.due, commit.risk, strict=True
+            ):
+                self._open.pop(case_id, None)  # so that those longest unchecked come first
+                if due is not None:
+                    self._open[case_id] = shard, due, risk
+            self._tally.update(commit.tally)
+            self._names |= commit.names
+            if commit.outbox_key:
+                self._outbox[commit.outbox_key] = commit.outbox
+
+    def ledger(self) -> dict[str, str]:
+        return dict(self._ledger)
+
+    def states(self, case_ids: Sequence[str]) -> list[bytes | None]:
+        return [self._states.get(each) for each in case_ids]
+
+    def outbox(self) -> dict[str, bytes]:
+        return dict(self._outbox)
+
+    def clear_outbox(self, key: str) -> None:
+        self._outbox.pop(key, None)
+
+    def due(self, shards: Iterable[int], before: float, limit: int) -> list[str]:
+        wanted = set(shards)
+        with self._lock:
+            found = (
+                key
+                for key, (shard, due, _) in self._open.items()
+                if due < before and shard in wanted
+            )
+            return list(islice(found, limit))
+
+    def by_risk(self, skip: int, count: int) -> list[str]:
+        with self._lock:
+            ranked = sorted(self._open, key=lambda key: (self._open[key][2], key), reverse=True)
+        return ranked[skip : skip + count]
+
+    def tally(self) -> dict[str, int]:
+        with self._lock:
+            return {cell: count for cell, count in self._tally.items() if count}
+
+    def names(self, keys: Sequence[str]) -> list[str | None]:
+        return [self._names.get(each) for each in keys]
+
+    def check(self) -> None:
+        """Nothing evicts from a dictionary."""
+
+    def delete(self) -> None:
+        """It goes with the process."""

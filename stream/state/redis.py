@@ -1,0 +1,169 @@
+"""The store in Redis. docs/storage.md lists its keys."""
+
+import logging
+import math
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+
+import hiredis
+import msgspec
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from forecase.errors import ForecaseError
+from forecase.stream.errors import reaching
+from forecase.stream.kafka.config import TIMEOUT_SECONDS
+from forecase.stream.state.store import (
+    MAX_NAMES,
+    STATE_FORMAT,
+    CaseChangedError,
+    Commit,
+    LedgerChangedError,
+)
+
+logger = logging.getLogger(__name__)
+
+# After a bare "/", "?" or "#" in a password, a part of it would be shown as the host.
+_BROKEN_LOGIN = re.compile(r"rediss?://.*[/?#].*@")
+_PARAMETER = re.compile(r"[?&]\w+=[^&#]*")
+
+_COMMIT = (files("forecase.stream.state") / "commit.lua").read_text(encoding="utf-8")
+_DUE = """
+local found, limit = {}, tonumber(ARGV[2])
+for _, key in ipairs(KEYS) do
+    local due = redis.call("ZRANGEBYSCORE", key, "-inf", ARGV[1], "LIMIT", 0, limit - #found)
+    for _, id in ipairs(due) do
+        found[#found + 1] = id
+    end
+end
+return found
+"""
+
+
+class RedisStore:
+    def __init__(self, url: str, process: str) -> None:
+        try:
+            if _BROKEN_LOGIN.match(_PARAMETER.sub("", url)):
+                raise ValueError
+            # No retries: whether a commit happened is for the worker to find out.
+            self._redis = redis.Redis.from_url(
+                url,
+                socket_timeout=TIMEOUT_SECONDS,
+                socket_connect_timeout=TIMEOUT_SECONDS,
+                retry=Retry(NoBackoff(), 0),
+                protocol=2,
+            )
+            self._redis.connection_pool.make_connection()
+        except (ValueError, TypeError):
+            raise ForecaseError(
+                "--redis is not a Redis URL. Write redis://HOST:PORT, or "
+                "rediss://:PASSWORD@HOST:PORT for TLS, with the password percent-encoded."
+            ) from None
+        settings = self._redis.connection_pool.connection_kwargs
+        self._where = settings.get("path") or f"{settings.get('host')}:{settings.get('port', 6379)}"
+        self._prefix = f"{process}:"
+
+    def commit(self, commit: Commit) -> None:
+        lists = {
+            "format": STATE_FORMAT,
+            "max_names": MAX_NAMES,
+            "keep_milliseconds": str(math.ceil(commit.keep_seconds * 1_000)),
+        } | {
+            name: value
+            for name, value in vars(commit).items()
+            if name not in ("expected_stamps", "states", "outbox")
+        }
+        lists |= {"due": _as_texts(commit.due), "risk": _as_texts(commit.risk)}
+        packed = msgspec.msgpack.encode(lists), b"".join(commit.expected_stamps), commit.outbox
+        verdict = self._call_in_bulk("EVAL", _COMMIT, 0, self._prefix, *packed, *commit.states)
+        if verdict != b"done":
+            raise LedgerChangedError if verdict == b"ledger" else CaseChangedError
+
+    def ledger(self) -> dict[str, str]:
+        return {field: value.decode() for field, value in self._hash("ledger").items()}
+
+    def states(self, case_ids: Sequence[str]) -> list[bytes | None]:
+        prefix = self._prefix + "case:"
+        keys = [prefix + each for each in case_ids]
+        return self._call_in_bulk("MGET", *keys) if keys else []
+
+    def outbox(self) -> dict[str, bytes]:
+        return self._hash("outbox")
+
+    def clear_outbox(self, key: str) -> None:
+        self._call("HDEL", self._prefix + "outbox", key)
+
+    def due(self, shards: Iterable[int], before: float, limit: int) -> list[str]:
+        keys = [f"{self._prefix}due:{shard}" for shard in shards]
+        found = self._call("EVAL", _DUE, len(keys), *keys, f"({before!r}", limit)
+        return [each.decode() for each in found]
+
+    def by_risk(self, skip: int, count: int) -> list[str]:
+        found = self._call("ZREVRANGE", self._prefix + "risk", skip, skip + count - 1)
+        return [each.decode() for each in found]
+
+    def tally(self) -> dict[str, int]:
+        return {cell: int(count) for cell, count in self._hash("tally").items()}
+
+    def names(self, keys: Sequence[str]) -> list[str | None]:
+        return [
+            each and each.decode() for each in self._call("HMGET", self._prefix + "names", *keys)
+        ]
+
+    def check(self) -> None:
+        # Managed servers disable CONFIG, but most show the policy here.
+        policy = self._call("INFO", "memory").get("maxmemory_policy")
+        if policy is None:
+            logger.warning(
+                "Redis does not show its maxmemory-policy. Make sure that it is noeviction."
+            )
+        elif policy != "noeviction":
+            raise ForecaseError(
+                f"Redis at {self._where} may evict cases: its maxmemory-policy is {policy}. "
+                "Set maxmemory-policy to noeviction."
+            )
+        if (found := self.ledger().get("format", str(STATE_FORMAT))) != str(STATE_FORMAT):
+            raise ForecaseError(
+                f"Redis holds state of format {found}. Upgrade forecase to read it."
+            )
+
+    def try_writing(self) -> None:
+        """Run a script that writes under the prefix, and leave nothing behind."""
+        script = "redis.call('SET', KEYS[1], 1) redis.call('DEL', KEYS[1])"
+        self._call("EVAL", script, 1, self._prefix + "doctor")
+
+    def delete(self) -> None:
+        cursor = None
+        while cursor != 0:
+            cursor, keys = self._call(
+                "SCAN", cursor or 0, "MATCH", self._prefix + "*", "COUNT", 5_000
+            )
+            if keys:
+                self._call("UNLINK", *keys)
+
+    def _hash(self, name: str) -> dict[str, bytes]:
+        found = self._call("HGETALL", self._prefix + name)
+        return {field.decode(): value for field, value in found.items()}
+
+    def _call(self, *command: object) -> Any:
+        with reaching("Redis", self._where, redis.RedisError, OSError):
+            return self._redis.execute_command(*command)
+
+    def _call_in_bulk(self, *command: Any) -> Any:
+        """Past redis-py's checks of each argument, which take longer than sending it."""
+        pool = self._redis.connection_pool
+        with reaching("Redis", self._where, redis.RedisError, OSError):
+            connection = pool.get_connection()
+            try:
+                connection.send_packed_command([hiredis.pack_command(command)])
+                return connection.read_response()
+            finally:
+                pool.release(connection)
+
+
+def _as_texts(numbers: Sequence[float | None]) -> list[str]:
+    """Lua is slow to write numbers out. None becomes "null"."""
+    return msgspec.json.encode(numbers)[1:-1].decode().split(",")

@@ -1,0 +1,107 @@
+"""Takes cases out of the store, and makes the commit that puts them back changed."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from forecase.errors import ForecaseError
+from forecase.models.case.hashing import step_key
+from forecase.models.case.state import Case, Status
+from forecase.stream.state.store import (
+    ABSENT,
+    STAMP,
+    STAMP_BYTES,
+    STATE_FORMAT,
+    Commit,
+    Store,
+    shard_of,
+)
+
+if TYPE_CHECKING:  # the forwarder reads cases too, and needs no torch
+    from forecase.models.monitor.monitor import Monitor
+
+OTHER = "(other)"
+
+_decode_case = msgspec.msgpack.Decoder(Case).decode
+_encode_case = msgspec.msgpack.Encoder().encode
+_encode_json = msgspec.json.Encoder().encode
+
+
+class Cell(NamedTuple):
+    """The group in which an open case is counted."""
+
+    status: Status
+    activity: str
+    labels: dict[str, str]
+
+
+read_cell = msgspec.json.Decoder(Cell).decode
+
+
+def read_case(state: bytes) -> Case:
+    if state[0] != STATE_FORMAT:
+        raise ForecaseError(f"A case is stored in format {state[0]}. Upgrade forecase to read it.")
+    return _decode_case(state[STAMP.stop :])
+
+
+class CaseTransaction:
+    def __init__(
+        self, store: Store, case_ids: Iterable[str], unconfirmed: Mapping[str, bytes] = {}
+    ) -> None:
+        """`unconfirmed` has states that are on their way to the store."""
+        states = {case_id: unconfirmed.get(case_id) for case_id in case_ids}
+        wanted = [case_id for case_id, state in states.items() if state is None]
+        states.update(zip(wanted, store.states(wanted), strict=True))
+        self._states = states
+        self.cases = {case_id: read_case(state) for case_id, state in states.items() if state}
+
+    def commit(self, monitor: "Monitor", keep_seconds: float) -> Commit:
+        """The cases as they are now, on condition that the store still has them as they were."""
+        cases = self.cases
+        before = [case.counted_as for case in cases.values()]
+        after = _cells(cases.values(), monitor)
+        shards = []
+        for (case_id, case), cell in zip(cases.items(), after, strict=True):
+            shards.append(shard_of(case_id) if case.counted_as or cell else -1)
+            case.counted_as = cell
+        tally = Counter(after)
+        tally.subtract(Counter(before))
+        header = bytes([STATE_FORMAT]) + os.urandom(STAMP_BYTES)
+        return Commit(
+            case_ids=list(cases),
+            expected_stamps=[
+                each[STAMP] if each else ABSENT for each in map(self._states.get, cases)
+            ],
+            states=[header + _encode_case(case) for case in cases.values()],
+            shards=shards,
+            due=[case.due for case in cases.values()],
+            risk=[case.risk for case in cases.values()],
+            keep_seconds=keep_seconds,
+            tally={cell: change for cell, change in tally.items() if cell and change},
+        )
+
+
+def _cells(cases: Iterable[Case], monitor: "Monitor") -> list[str]:
+    """Each case's `Cell` as text, or an empty string if it is not open."""
+    vocabulary, has_labels = monitor.model.encoder.vocabulary, bool(monitor.rules.label)
+    known: dict[object, str] = {}
+
+    def describe(case: Case) -> str:
+        activity = vocabulary.names[vocabulary.place(case.step)] or OTHER
+        return _encode_json((case.status, activity, monitor.labels(case))).decode()
+
+    cells = []
+    for case in cases:
+        key = case.status, case.step, has_labels and tuple(monitor.labels(case).values())
+        cells.append(
+            "" if case.due is None else known.get(key) or known.setdefault(key, describe(case))
+        )
+    return cells
+
+
+def step_names(steps: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Entries for the store's table of names, from activities and their lifecycles."""
+    return {str(step_key(*step)): _encode_json(step).decode() for step in steps}

@@ -1,0 +1,1 @@
+"""The worker process that `forecase serve` runs."""

@@ -1,0 +1,258 @@
+"""The commit order under random faults and interleavings, on both stores and a model of Kafka."""
+
+import random
+import secrets
+from collections import defaultdict
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+import pytest
+
+from forecase.config.settings import KafkaOptions, WorkerOptions
+from forecase.events.decoder import EventDecoder
+from forecase.events.event import encode_event
+from forecase.models.monitor.monitor import Monitor
+from forecase.simulation import simulate
+from forecase.stream.checkpoint import committer as tenure
+from forecase.stream.checkpoint import recovery as restoring
+from forecase.stream.checkpoint.committer import Servers
+from forecase.stream.checkpoint.executor import SerialExecutor
+from forecase.stream.checkpoint.outbox import Outbox
+from forecase.stream.errors import OutageError
+from forecase.stream.health import Health
+from forecase.stream.kafka.source import Assignment, Fetch
+from forecase.stream.kafka.topics import TopicOffsets
+from forecase.stream.metrics.worker import Metrics
+from forecase.stream.state.memory import MemoryStore
+from forecase.stream.state.redis import RedisStore
+from forecase.stream.worker import supervisor as worker
+from forecase.stream.worker import task as shift
+from tests.support.audit import Audit
+
+PARTITIONS = 3
+
+
+class Killed(BaseException):
+    pass
+
+
+class World:
+    """One Kafka and one store. Any call to them may fail, before or after it takes effect."""
+
+    options = KafkaOptions()
+    drops_marks = False
+
+    def __init__(self, seed, store, model):
+        self.chance, self.store, self.model = random.Random(seed), store, model
+        self.log, self.offsets, self.sent = defaultdict(list), {}, defaultdict(list)
+        self.is_stormy, self.generation, self.busy = True, 0, set()
+        self.members = [Member(self), Member(self)]
+        self.rebalance()
+
+    def rebalance(self):
+        """A member may miss it, and go on with the partitions that it had."""
+        self.generation += 1
+        owners = [self.chance.choice(self.members) for _ in range(PARTITIONS)]
+        for member in self.members:
+            if not self.is_stormy or self.chance.random() < 0.7:
+                mine = frozenset(key for key, owner in enumerate(owners) if owner is member)
+                member.assignment, member.positions = Assignment(self.generation, mine), {}
+
+    def hazard(self):
+        luck = self.chance.random() if self.is_stormy else 1
+        if luck < 0.004:
+            raise Killed
+        if luck < 0.012:
+            raise OutageError("Kafka", "away")
+        if luck < 0.016:
+            self.rebalance()
+        elif luck < 0.06:
+            self.step()  # the caller is frozen meanwhile
+
+    def guarded(self, target):
+        def call(name):
+            def hazardous(*arguments):
+                self.hazard()
+                result = getattr(target, name)(*arguments)
+                self.hazard()
+                return result
+
+            return hazardous
+
+        calls = {
+            name: call(name)
+            for name in dir(target)
+            if callable(getattr(target, name)) and name[0] != "_"
+        }
+        return SimpleNamespace(**calls, options=self.options)
+
+    def step(self):
+        member = self.chance.choice(self.members)
+        if member not in self.busy:
+            self.busy.add(member)
+            try:
+                member.worker.take(member.fetch())
+            except Killed:
+                self.members[self.members.index(member)] = Member(self)
+                self.rebalance()
+            self.busy.remove(member)
+
+    def ensure(self, *kinds):
+        pass
+
+    def survey(self):
+        return TopicOffsets(
+            "topic",
+            dict.fromkeys(range(PARTITIONS), 0),
+            {key: len(self.log[key]) for key in range(PARTITIONS)},
+        )
+
+    def is_visible(self, kind):
+        return False
+
+    def committed(self):
+        return dict(self.offsets)
+
+    def send(self, parcels):
+        for parcel in parcels:
+            for value in parcel.values:
+                self.sent[parcel.kind].append(value)
+                if self.chance.random() < 0.1:
+                    self.hazard()
+
+
+class Member:
+    """A worker and its consumer. Each serves a model version of its own."""
+
+    def __init__(self, world):
+        self.world, self.assignment, self.positions, self.paused = world, None, {}, ()
+        version = secrets.token_hex(2)
+        monitor = Monitor(world.model.amended(version=version), baseline=True)
+        models = SimpleNamespace(monitor=monitor, version=version, refresh=lambda: None)
+        kafka, self.health = world.guarded(world), Health()
+        store = world.guarded(world.store)
+        outbox = Outbox(store, self, kafka, SerialExecutor(self))
+        servers = Servers(store, kafka, self, outbox, SerialExecutor(self))
+        metrics = Metrics("test", world.store, models, self.health)
+        self.worker = worker.Worker(
+            shift.Workplace(servers, models, self.health, metrics, WorkerOptions(), EventDecoder())
+        )
+
+    def fetch(self):
+        starts, log, chance = self.positions, self.world.log, self.world.chance
+        records = {
+            key: log[key][at : at + chance.randint(0, 8)]
+            for key, at in starts.items()
+            if key not in self.paused
+        }
+        self.positions = {key: at + len(records.get(key, ())) for key, at in starts.items()}
+        fetch = Fetch(records, starts, self.positions, is_full=chance.random() < 0.5)
+        return fetch if any(records.values()) else None
+
+    def submit(self, errand):
+        """An errand runs at once, or as late as it may."""
+        if self.world.chance.random() < 0.5:
+            return SimpleNamespace(result=errand)
+        outcome = Future()
+        try:
+            outcome.set_result(errand())
+        except Exception as error:
+            outcome.set_exception(error)
+        return outcome
+
+    def seek(self, offsets, paused):
+        self.positions, self.paused = dict(offsets), paused
+
+    def commit(self, offsets):
+        self.world.hazard()
+        is_member = self.assignment.generation == self.world.generation
+        if is_taken := is_member and not self.world.drops_marks:
+            self.world.offsets |= offsets
+        return is_taken
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting(monkeypatch):
+    monkeypatch.setattr(worker, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(worker, "CAREFUL_SECONDS", 0)
+    monkeypatch.setattr(shift, "SURVEY_SECONDS", 0)
+    monkeypatch.setattr(shift, "FLOWING_SECONDS", 0)
+    monkeypatch.setattr(restoring, "last_alerts", lambda *_: [])
+
+
+def calm(world):
+    world.is_stormy = False
+    world.rebalance()
+    for _ in range(80):
+        world.step()
+    assert [member.health.problem for member in world.members] == [None, None]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_each_event_counts_once_and_each_id_has_one_content(seed, model, redis):
+    on_redis = seed % 2
+    store = RedisStore(redis.url, f"protocol-{seed}") if on_redis else MemoryStore()
+    world, events = World(seed, store, model), simulate(25, seed)
+    junk = []
+    for number, event in enumerate(events):
+        for value in [encode_event(event), *[b"junk"] * (world.chance.random() < 0.1)]:
+            key = world.chance.randrange(PARTITIONS)
+            record = SimpleNamespace(
+                partition=key, offset=len(world.log[key]), timestamp=0, value=value
+            )
+            world.log[key].append(record)
+            junk += [record] * (value == b"junk")
+        if world.chance.random() < 0.5:
+            world.step()
+        if on_redis and number == len(events) // 2:
+            calm(world)
+            store.delete()
+            world.is_stormy = True
+    calm(world)
+
+    audit = Audit(model, events)
+    findings = audit.compare(world.sent["predictions"], store)
+    assert (findings.ids_with_two_contents, findings.spoiled_prefixes) == (0, 0)
+    assert sum(b'"trigger":"event"' in each for each in set(world.sent["predictions"])) == len(
+        events
+    )
+    assert len(set(world.sent["rejected"])) == len(junk)
+    assert store.outbox() == {}
+
+
+def lone_worker(model, backlog):
+    world = World(0, MemoryStore(), model)
+    world.members, world.is_stormy = world.members[:1], False
+    world.rebalance()
+    world.log[0] = [
+        SimpleNamespace(partition=0, offset=offset, timestamp=0, value=encode_event(event))
+        for offset, event in enumerate(backlog)
+    ]
+    return world
+
+
+def test_an_idle_worker_makes_good_a_mark_that_kafka_did_not_take(model):
+    world = lone_worker(model, events := simulate(3))
+    world.drops_marks = True
+    for _ in range(len(events)):
+        world.step()
+    assert world.sent["predictions"]
+    assert not world.offsets
+    world.drops_marks = False
+    for _ in range(5):
+        world.step()
+    assert world.offsets[0][0] == len(events)
+
+
+def test_a_backlog_is_worked_off_with_held_commits_and_one_claim(model, monkeypatch):
+    """A case read from the store while its new state is held would cost a claim each time."""
+    world, claims, held = lone_worker(model, events := simulate(25)), [], []
+    claim, commit_late = tenure.claim_partitions, tenure._commit_late
+    monkeypatch.setattr(tenure, "claim_partitions", lambda *a: claims.append(a) or claim(*a))
+    monkeypatch.setattr(tenure, "_commit_late", lambda *a: held.append(a) or commit_late(*a))
+    for _ in range(len(events)):
+        world.step()
+    findings = Audit(model, events).compare(world.sent["predictions"], world.store)
+    assert (findings.lost, findings.spoiled_prefixes) == (0, 0)
+    assert len(claims) == 1
+    assert held

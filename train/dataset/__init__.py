@@ -1,0 +1,1 @@
+"""From a log's events to labelled prefixes, with open cases censored."""

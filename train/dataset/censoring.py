@@ -1,0 +1,90 @@
+"""Decides which cases of a log are finished, and which have only lasted at least this long."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecase.config.settings import Rules
+from forecase.models.baseline import RARELY_ENDS
+from forecase.models.distribution import Flags, Floats, Integers
+from forecase.times import LEAP
+from forecase.train.dataset.prefixes import Prefixes
+from forecase.train.dataset.survival import Survival
+
+SILENCES_NEEDED = 5
+
+
+@dataclass(frozen=True)
+class Censoring:
+    """For each row of a history, the chance that its run is over, when observed until `horizon`."""
+
+    chance_over: Floats
+    horizon: float
+    ends_are_named: bool
+
+    @property
+    def is_over(self) -> Flags:
+        """The likelier answer, for where a chance will not do."""
+        return self.chance_over >= 0.5
+
+    def of_rows(self, rows: Flags) -> "Censoring":
+        return replace(self, chance_over=self.chance_over[rows])
+
+
+def end_of_log(times: Floats) -> float:
+    """The last time in a log, not counting a few stray ones far in the future."""
+    latest = np.sort(times)[-max(2, len(times) // 100) :]
+    leaps = np.flatnonzero(np.diff(latest) > LEAP)
+    return float(latest[leaps[0] if len(leaps) else -1])
+
+
+def infer_censoring(prefixes: Prefixes, steps: Integers, rules: Rules, horizon: float) -> Censoring:
+    """An infinite horizon declares every case finished."""
+    named = bool(rules.end_activity or prefixes.ended.any())
+    if horizon == np.inf:
+        return Censoring(np.ones(len(prefixes)), horizon, named)
+    over = prefixes.ended.astype(float) if named else _infer_ends(prefixes, steps, horizon)
+    return Censoring(over[prefixes.last_rows], horizon, named)
+
+
+def _infer_ends(prefixes: Prefixes, steps: Integers, horizon: float) -> Floats:
+    """The gaps after a step level off at the share of cases that it ends. Compare each silence."""
+    gaps, over = prefixes.gaps(horizon), np.zeros(len(prefixes))
+    for step in np.unique(steps[prefixes.is_last]):
+        rows = np.flatnonzero(steps == step)
+        survival = Survival(gaps[rows], ~prefixes.is_last[rows])
+        if (ends := _share_that_ends(survival, gaps[rows], prefixes.is_last[rows])) >= RARELY_ENDS:
+            over[rows] = ends / np.maximum(survival.beyond(gaps[rows]), ends)
+    return over
+
+
+def _share_that_ends(survival: Survival, gaps: Floats, is_silence: Flags) -> float:
+    """Read off where a few silences are left: beyond that, one late return would undo them all."""
+    reach = np.sort(gaps[is_silence])[-SILENCES_NEEDED:][:1]
+    # A curve also stops above zero where the log is merely too short for the step's long waits.
+    has_levelled_off = is_silence.mean() > 0.9 or (
+        is_silence.sum() >= SILENCES_NEEDED and reach[0] >= 2 * np.quantile(gaps[~is_silence], 0.9)
+    )
+    return float(survival.beyond(reach)[0]) if has_levelled_off else 0.0
+
+
+def count_cases(prefixes: Prefixes, censoring: Censoring) -> dict[str, int]:
+    """How many cases were taken as finished and as open, by the reason."""
+    is_over = censoring.is_over
+
+    def reason(row: int) -> str:
+        if prefixes.ended[row]:
+            return "finished: reached a named end"
+        if censoring.horizon == np.inf:
+            return "finished: declared with --all-finished"
+        if censoring.ends_are_named:
+            return "open: reached no named end"
+        if is_over[row]:
+            return "finished: quiet after a step that ends cases"
+        if censoring.chance_over[row] > 0:
+            return "open: not yet quiet for long enough"
+        return "open: last step almost never ends a case"
+
+    final_rows = np.flatnonzero(np.diff(prefixes.case, append=-1))
+    return dict(sorted(Counter(map(reason, final_rows.tolist())).items()))

@@ -1,0 +1,62 @@
+"""Learns the encoder's vocabulary and time scales from the training cases."""
+
+from collections import Counter
+
+import numpy as np
+
+from forecase.models.case.state import RECENT
+from forecase.models.distribution import Floats
+from forecase.models.features.attributes import AttributeCode
+from forecase.models.features.encoder import Encoding
+from forecase.train.dataset.prefixes import Prefixes
+
+MAX_STEPS = 1_000
+MAX_RESOURCES = 2_000
+MIN_RESOURCE_EVENTS = 5
+# Shares of the cases, by their start. The last era is long, so no brief spell sets the present.
+ERAS = (0, 0.2, 0.4, 0.6, 0.85)
+
+
+def learn_encoding(prefixes: Prefixes, attributes: tuple[str, ...], log_ends: float) -> Encoding:
+    states = prefixes.states
+    uses_lifecycle = len({state.lifecycle for state in states}) > 1
+    steps = Counter((state.activity, state.lifecycle if uses_lifecycle else "") for state in states)
+    resources = Counter(RECENT.unpack(state.recent[-RECENT.size :])[2] for state in states)
+    goes_on = ~prefixes.is_last
+    return Encoding(
+        steps=[step for step, _ in steps.most_common(MAX_STEPS)],
+        uses_lifecycle=uses_lifecycle,
+        resources=[
+            key
+            for key, count in resources.most_common(MAX_RESOURCES)
+            if count >= MIN_RESOURCE_EVENTS
+        ],
+        gap_edges=_edges((prefixes.next_time - prefixes.time)[goes_on]),
+        remaining_edges=_edges((prefixes.run_ends - prefixes.time)[goes_on]),
+        attributes=[
+            AttributeCode.learn(name, states[prefixes.is_last].tolist()) for name in attributes
+        ],
+        eras=_eras(prefixes, log_ends),
+    )
+
+
+def _eras(prefixes: Prefixes, log_ends: float) -> list[float]:
+    """The last era begins early enough for its long cases to have ended within the log.
+
+    Also where all cases are finished: such an export has only the quick ones among its latest.
+    """
+    starts = prefixes.time[prefixes.is_first]
+    long = np.quantile(prefixes.run_ends[prefixes.is_first] - starts, 0.9)
+    return np.unique(np.minimum(np.quantile(starts, ERAS), log_ends - long)).tolist()
+
+
+def _edges(seconds: Floats, bins: int = 64) -> list[float]:
+    """Bins that hold equal shares of a blend of the outcomes and of the time that they took.
+
+    By count alone, the long waits that make up most of the error would share a few wide bins.
+    """
+    ordered = np.sort(np.append(seconds, 0.0))
+    weights = 1 + np.sqrt(ordered) / max(np.sqrt(ordered).mean(), 1e-9) * 2
+    shares = np.cumsum(weights) / weights.sum()
+    inner = np.interp(np.linspace(0, 1, bins)[1:], shares, ordered)
+    return np.unique(np.round([0, 1, *inner, 2 * ordered[-1] + 2])).tolist()

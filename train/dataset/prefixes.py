@@ -1,0 +1,103 @@
+"""A log as training sees it: each case's state after every event, and what really came next."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecase.events.event import Event
+from forecase.models.case.hashing import case_key
+from forecase.models.case.state import Case
+from forecase.models.case.update import CaseUpdater
+from forecase.models.distribution import Flags, Floats, Integers
+
+
+@dataclass(frozen=True)
+class Prefixes:
+    """One row an event, case after case. Events after a named end are left out.
+
+    A run is the stretch from a case's start or reopening to its end, or to its last event so far.
+    """
+
+    states: NDArray[np.object_]
+    case_ids: NDArray[np.object_]
+    case: Integers
+    step: NDArray[np.uint64]
+    time: Floats
+    ended: Flags  # the user said that the case ends with this event
+    is_last: Flags  # of its run
+    next_step: NDArray[np.uint64]
+    next_time: Floats
+    run_ends: Floats  # the time of the run's last event
+    to_last: Integers  # how many rows further on that event is
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def of_cases(self, chosen: Flags) -> "Prefixes":
+        """Keep the rows of some cases, chosen by their number."""
+        rows = chosen[self.case]
+        return Prefixes(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def is_first(self) -> Flags:
+        return np.diff(self.case, prepend=-1) != 0
+
+    @property
+    def last_rows(self) -> Integers:
+        return np.arange(len(self)) + self.to_last
+
+    def gaps(self, horizon: float) -> Floats:
+        """Seconds until the next event, or until `horizon` after the last of a run."""
+        return np.where(self.is_last, horizon, self.next_time) - self.time
+
+
+def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
+    """Follow events, given in time order, through the same intake as a worker."""
+    cases: defaultdict[str, Case] = defaultdict(Case)
+    snapshots: defaultdict[str, list[Case]] = defaultdict(list)
+    for event in events:
+        case = cases[event.case_id]
+        if not case.is_repeat(event):
+            was_running = case.ended_at is None
+            updater.apply(case, event)
+            if was_running or case.ended_at is None:
+                snapshots[event.case_id].append(copy(case))
+
+    lengths = [len(each) for each in snapshots.values()]
+    states = np.fromiter((state for each in snapshots.values() for state in each), dtype=object)
+    number = np.repeat(np.arange(len(lengths)), lengths)
+    step = np.array([state.step for state in states], dtype=np.uint64)
+    time = np.array([state.time for state in states])
+    ended = np.array([state.ended_at is not None for state in states], dtype=bool)
+    is_last = ended | (np.diff(number, append=-1) != 0)
+    rows = np.arange(len(states))
+    last_rows = rows[is_last][np.searchsorted(rows[is_last], rows)]
+    return Prefixes(
+        states=states,
+        case_ids=np.array(list(snapshots), dtype=object)[number],
+        case=number,
+        step=step,
+        time=time,
+        ended=ended,
+        is_last=is_last,
+        next_step=np.where(is_last, np.uint64(0), np.roll(step, -1)),
+        next_time=np.where(is_last, time, np.roll(time, -1)),
+        run_ends=time[last_rows],
+        to_last=last_rows - rows,
+    )
+
+
+def case_starts(events: Sequence[Event]) -> dict[str, float]:
+    """From events in time order, and so in the order in which the cases began."""
+    starts: dict[str, float] = {}
+    for event in events:
+        starts.setdefault(event.case_id, event.time)
+    return starts
+
+
+def case_keys(events: Sequence[Event]) -> Integers:
+    return np.array([case_key(*each) for each in case_starts(events).items()], dtype=np.int64)

@@ -1,0 +1,82 @@
+"""Turns a log's events into examples: which cases count, which are over, and which are held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecase.errors import ForecaseError
+from forecase.events.event import Event
+from forecase.models.card import Recipe
+from forecase.models.case.update import CaseUpdater
+from forecase.models.distribution import Flags, Integers
+from forecase.models.features.encoder import Encoder
+from forecase.models.features.vocabulary import Vocabulary
+from forecase.train.dataset.censoring import count_cases, end_of_log, infer_censoring
+from forecase.train.dataset.examples import Examples
+from forecase.train.dataset.fit_encoder import learn_encoding
+from forecase.train.dataset.prefixes import Prefixes, extract_prefixes
+
+MIN_CASES = 5
+HELD_OUT_SHARE = 0.15
+MAX_HELD_OUT_CASES = 5_000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    examples: Examples
+    starts: Flags  # for each step, whether a case may begin with it
+    log_ends: float
+    cases: dict[str, int]  # how many were taken as finished, open or partial, by the reason
+
+
+def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator) -> Prepared:
+    prefixes = extract_prefixes(events, CaseUpdater(recipe.rules, recipe.attributes))
+    log_ends = end_of_log(np.array([event.time for event in events]))
+    cases = len(np.unique(prefixes.case))
+    usable = np.bincount(prefixes.case, prefixes.time > log_ends, cases) == 0
+    prefixes = prefixes.of_cases(usable)
+    moving = np.unique(prefixes.case[~prefixes.is_last])
+    if len(moving) < MIN_CASES:
+        raise ForecaseError(
+            f"Training needs at least {MIN_CASES} cases with two or more events, and the log has "
+            f"{len(moving)}. Check --case and --end-activity, or export a longer period."
+        )
+    held = _hold_out(cases, moving, random)
+
+    horizon = np.inf if recipe.all_finished else log_ends
+    encoder = Encoder(learn_encoding(prefixes.of_cases(~held), recipe.attributes, log_ends))
+    vocabulary = encoder.vocabulary
+    censoring = infer_censoring(prefixes, vocabulary.places(prefixes.step), recipe.rules, horizon)
+    starts = _find_starts(prefixes, vocabulary)
+    first_steps = np.array([state.first_step for state in prefixes.states], dtype=np.uint64)
+    partial = ~starts[vocabulary.places(first_steps)]
+
+    counts = count_cases(prefixes, censoring)
+    counts["first seen midway, so no durations were learned"] = int(
+        partial[prefixes.is_first].sum()
+    )
+    counts["left out: dated far after all the others"] = int((~usable).sum())
+    return Prepared(
+        Examples(prefixes, censoring, partial, encoder, held),
+        starts,
+        log_ends,
+        {reason: count for reason, count in counts.items() if count},
+    )
+
+
+def _find_starts(prefixes: Prefixes, vocabulary: Vocabulary) -> Flags:
+    """Steps that begin a fair share of the cases, or that mostly come first when they do occur."""
+    steps = vocabulary.places(prefixes.step)
+    starts = np.bincount(steps[prefixes.is_first], minlength=vocabulary.size)
+    occurrences = np.bincount(steps, minlength=vocabulary.size)
+    usual = (starts >= 0.02 * starts.sum()) | (starts > 0.25 * occurrences)
+    # Where cases begin anywhere, nothing shows that one was first seen midway.
+    return usual if usual.any() else np.ones_like(usual)
+
+
+def _hold_out(cases: int, moving: Integers, random: np.random.Generator) -> Flags:
+    """Choose cases at random, with one that has a second event on either side."""
+    held = random.random(cases) < min(HELD_OUT_SHARE, MAX_HELD_OUT_CASES / cases)
+    held[random.choice(moving, 2, replace=False)] = True, False
+    return held

@@ -1,0 +1,1 @@
+"""Backtests, their metrics, and the evaluation report."""

@@ -1,0 +1,53 @@
+"""Tries a model on the cases of a log, and sets its predictions beside what happened."""
+
+from collections.abc import Sequence, Set
+
+import numpy as np
+import pandas as pd
+
+from forecase.config.settings import Rules
+from forecase.events.event import Event
+from forecase.models.case.update import CaseUpdater
+from forecase.models.model import Model
+from forecase.models.monitor.monitor import Monitor
+from forecase.train.dataset.censoring import Censoring, end_of_log, infer_censoring
+from forecase.train.dataset.prefixes import Prefixes, extract_prefixes
+from forecase.train.evaluation.ground_truth import Labelled, join_ground_truth, tabulate
+
+
+class Backtest:
+    """Some cases and their outcomes, on which any model can be judged alike."""
+
+    def __init__(
+        self, events: Sequence[Event], prefixes: Prefixes, censoring: Censoring, rules: Rules
+    ) -> None:
+        self.events, self.prefixes, self.censoring, self.rules = events, prefixes, censoring, rules
+
+    @classmethod
+    def of_log(
+        cls, events: Sequence[Event], model: Model, rules: Rules, all_finished: bool
+    ) -> "Backtest":
+        rules = rules.over(model.card.recipe.rules)
+        prefixes = extract_prefixes(events, CaseUpdater(rules))
+        horizon = np.inf if all_finished else end_of_log(np.array([each.time for each in events]))
+        steps = model.encoder.vocabulary.places(prefixes.step)
+        return cls(events, prefixes, infer_censoring(prefixes, steps, rules, horizon), rules)
+
+    def of_cases(self, case_ids: Set[str]) -> "Backtest":
+        rows = np.array([each in case_ids for each in self.prefixes.case_ids])
+        return Backtest(
+            [event for event in self.events if event.case_id in case_ids],
+            self.prefixes.of_cases(np.bincount(self.prefixes.case, rows) > 0),
+            self.censoring.of_rows(rows),
+            self.rules,
+        )
+
+    def run(self, model: Model, baseline: bool = False, silences: bool = False) -> Labelled:
+        monitor = Monitor(model, self.rules, "events" if silences else "wall", baseline)
+        outcomes = monitor.follow(self.events)
+        return self.match(model, tabulate(each for one in outcomes for each in one.predictions))
+
+    def match(self, model: Model, predicted: pd.DataFrame) -> Labelled:
+        name = model.encoder.vocabulary.name
+        names = [name(state.activity, state.lifecycle) for state in self.prefixes.states]
+        return join_ground_truth(self.prefixes, self.censoring, predicted, names)

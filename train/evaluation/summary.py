@@ -1,0 +1,92 @@
+"""Everything that is reported about a replay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecase.config.settings import Rules
+from forecase.events.event import Event
+from forecase.models.card import Scores
+from forecase.models.model import Model
+from forecase.models.sla.status import DEFAULT_THRESHOLD
+from forecase.train.dataset.censoring import count_cases
+from forecase.train.dataset.prefixes import case_starts
+from forecase.train.evaluation.backtest import Backtest
+from forecase.train.evaluation.metrics import errors_by_event, risk_bins, score
+from forecase.train.evaluation.thresholds import THRESHOLDS, ThresholdScore, score_thresholds
+
+LAST_POSITION = 20  # later ones are counted with it
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    cases: int
+    events: int
+    trained_on_cases: int
+    cases_taken_as: dict[str, int]
+    scores: Scores
+    lookup_scores: Scores
+    threshold: float
+    warnings: list[ThresholdScore]
+    events_a_second: float
+    latency_seconds: dict[str, float]
+    # `events`, then the mean errors `next_activity`, `next_time` and `remaining`, and the same
+    # three with `lookup_` in front.
+    by_position: pd.DataFrame
+    by_activity: pd.DataFrame
+    calibration: pd.DataFrame  # as `risk_bins` gives it
+
+    def as_json(self) -> dict[str, Any]:
+        plain = {
+            key: each for key, each in vars(self).items() if not isinstance(each, pd.DataFrame)
+        }
+        return plain.pop("scores") | plain
+
+
+def evaluate_replies(
+    events: Sequence[Event],
+    model: Model,
+    rules: Rules,
+    all_finished: bool,
+    predicted: pd.DataFrame,
+    latencies: Sequence[float],
+    seconds: float,
+) -> Evaluation:
+    backtest = Backtest.of_log(events, model, rules, all_finished)
+    answers, baseline = (
+        backtest.match(model, predicted),
+        backtest.run(model, baseline=True).at_events,
+    )
+    rows, starts = answers.at_events, case_starts(events)
+    threshold = backtest.rules.threshold or DEFAULT_THRESHOLD
+
+    def by(column: str) -> pd.DataFrame:
+        def means(each: pd.DataFrame) -> pd.DataFrame:
+            groups = each.assign(position=each["position"].clip(upper=LAST_POSITION))[column]
+            grouped = errors_by_event(each).groupby(groups)
+            return grouped.mean().assign(events=grouped.size())
+
+        return means(rows).join(means(baseline).drop(columns="events").add_prefix("lookup_"))
+
+    return Evaluation(
+        model=model.card.version,
+        cases=len(starts),
+        events=len(events),
+        trained_on_cases=sum(model.knows(starts)),
+        cases_taken_as=count_cases(backtest.prefixes, backtest.censoring),
+        scores=score(rows),
+        lookup_scores=score(baseline),
+        threshold=threshold,
+        warnings=score_thresholds(answers.at_all_moments, sorted({*THRESHOLDS, threshold})),
+        events_a_second=round(len(events) / seconds, 1),
+        latency_seconds={
+            f"p{level}": round(float(np.percentile(latencies, level)), 4) for level in (50, 90, 99)
+        },
+        by_position=by("position"),
+        by_activity=by("activity").sort_values("events", ascending=False),
+        calibration=risk_bins(rows),
+    )

@@ -1,0 +1,70 @@
+"""The supervised losses. Each takes an open case as "lasted at least this long"."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from forecase.models.distribution import END, Floats
+from forecase.models.features.encoder import Encoder
+from forecase.models.networks.layers import Logits
+from forecase.train.dataset.examples import GOES_ON, Batch, DurationLabels
+from forecase.train.presets import TrainingConfig
+
+QUANTILE_WEIGHT = 60.0
+
+
+class SupervisedLoss:
+    """The sum of the losses of those tasks that a network answers."""
+
+    def __init__(self, encoder: Encoder, device: torch.device, config: TrainingConfig) -> None:
+        self.device, self._config = device, config
+        self._gap = DurationLoss(encoder.gap_edges, device)
+        self._remaining = DurationLoss(encoder.remaining_edges, device)
+
+    def __call__(self, network: nn.Module, batch: Batch) -> Tensor:
+        return self.of_logits(network(batch.features), batch, network.training)
+
+    def of_logits(self, logits: Logits, batch: Batch, is_training: bool) -> Tensor:
+        loss = self._config.step_weight * next_step_loss(logits["step"], batch.next_step)
+        if "gap" in logits:
+            weight = self._config.supervised_gap_weight if is_training else 1.0
+            loss = loss + weight * self._gap(logits["gap"], batch.gap)
+        if "remaining" in logits:
+            loss = loss + self._remaining(logits["remaining"], batch.remaining)
+        return loss
+
+
+def next_step_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    scores = logits.log_softmax(1)
+    named = scores.gather(1, labels.clamp(min=0)[:, None])[:, 0]
+    return -torch.where(labels == GOES_ON, scores[:, END + 1 :].logsumexp(1), named).mean()
+
+
+class DurationLoss:
+    """Likelihood of the right bin, plus the ranked probability score.
+
+    The latter is the quantile loss summed over all levels. It is weighted by each bin's width in
+    seconds, so it minds most what the mean absolute error minds.
+    """
+
+    def __init__(self, edges: Floats, device: torch.device) -> None:
+        bins = len(edges) - 1
+        widths = np.diff(edges)
+        # The few outcomes in the widest bins should not drown out all the rest.
+        widths = widths.clip(max=np.quantile(widths, 0.9))
+        self._weights = torch.tensor(widths / widths.sum(), dtype=torch.float32, device=device)
+        self._places = torch.arange(bins, device=device)
+
+    def __call__(self, logits: Tensor, outcome: DurationLabels) -> Tensor:
+        bins = len(self._places)
+        place = (outcome.value * bins).clamp(max=bins - 1e-3)[:, None]
+        shares = logits.softmax(1)
+        beyond = (self._places + 1 - place).clamp(0, 1)
+        exact = shares.gather(1, place.long())[:, 0]
+        likelihood = torch.where(outcome.observed > 0, exact, (shares * beyond).sum(1))
+
+        # Bins past the horizon are left out for finished cases too, or short cases would prevail.
+        seen = self._places + 1 <= outcome.horizon[:, None] * bins
+        misses = (shares.cumsum(1) - (beyond > 0).float()).square() * seen
+        loss = QUANTILE_WEIGHT * (misses @ self._weights) - (likelihood + 1e-6).log()
+        return (loss * outcome.weight).mean()

@@ -1,0 +1,118 @@
+"""Trains a model on a log's events."""
+
+import logging
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+import numpy as np
+import torch
+
+from forecase.events.event import Event, to_datetime
+from forecase.models.card import Card, Recipe
+from forecase.models.model import Model
+from forecase.models.networks.ensemble import Ensemble
+from forecase.models.networks.inference import pick_device
+from forecase.models.networks.spec import EnsembleSpec
+from forecase.train.dataset.examples import Examples
+from forecase.train.dataset.leakage import find_leaks
+from forecase.train.dataset.prefixes import case_keys
+from forecase.train.dataset.prepare import Prepared, prepare
+from forecase.train.dataset.survival import Survival
+from forecase.train.evaluation.backtest import Backtest
+from forecase.train.evaluation.metrics import score
+from forecase.train.evaluation.thresholds import ThresholdScore, score_thresholds
+from forecase.train.fitting.baseline import count_lookup
+from forecase.train.fitting.calibration import calibrate
+from forecase.train.fitting.objectives import make_trainers
+from forecase.train.fitting.pretrained import build_on_pretrained
+from forecase.train.fitting.trainer import ProgressCallback
+from forecase.train.presets import Design, TrainingConfig, choose_design
+
+logger = logging.getLogger(__name__)
+
+# The rest of the progress bar is for scoring and the last pass.
+FITTING_SHARE = 0.85
+TYPICAL_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    warnings: list[ThresholdScore]  # on the held-out cases
+
+
+def train_model(
+    events: Sequence[Event],
+    recipe: Recipe,
+    device: str = "auto",
+    progress: ProgressCallback = lambda share: None,
+    config: TrainingConfig | None = None,
+    design: Design | None = None,
+) -> Trained:
+    """Events come in time order. On one machine, the same seed gives the same model.
+
+    A `design` replaces the one that the recipe names, and a `config` replaces the design's.
+    """
+    design = [(part, config or own) for part, own in design or choose_design(recipe)]
+    random = np.random.default_rng(recipe.seed)
+    torch.manual_seed(recipe.seed)
+    prepared = prepare(events, recipe, random)
+    examples, (training, held_out) = prepared.examples, prepared.examples.split()
+    for warning in find_leaks(examples):
+        logger.warning(warning)
+    sizes, architecture = examples.encoder.sizes, EnsembleSpec(tuple(part for part, _ in design))
+    if recipe.pretrained:
+        networks = build_on_pretrained(sizes, architecture, recipe.pretrained)
+    else:
+        networks = Ensemble(sizes, architecture)
+    networks.to(pick_device(device)).eval()
+
+    trainers = list(make_trainers(networks, design, examples, recipe))
+
+    def report(done: int, share: float) -> None:
+        progress(FITTING_SHARE * (done + share) / len(trainers))
+
+    for done, trainer in enumerate(trainers):
+        trainer.fit(random, partial(report, done))
+
+    card, lookup = _describe(prepared, recipe, len(events)), count_lookup(training, prepared.starts)
+    model = Model(card, examples.encoder, networks, lookup, case_keys(events))
+    if not recipe.paper:
+        model = model.amended(calibration=calibrate(model, held_out, random))
+    backtest = Backtest(events, examples.prefixes, examples.censoring, recipe.rules)
+    backtest = backtest.of_cases(set(held_out.prefixes.case_ids))
+    answers = backtest.run(model, silences=True)
+    lookup_scores = score(backtest.run(model, baseline=True).at_events)
+
+    # Only now, since calibration and scores need cases that the networks have not learned.
+    for trainer in trainers:
+        trainer.refit(random)
+    progress(1.0)
+    model = model.amended(scores=score(answers.at_events), lookup_scores=lookup_scores)
+    return Trained(model, score_thresholds(answers.at_all_moments))
+
+
+def _describe(prepared: Prepared, recipe: Recipe, events: int) -> Card:
+    now = datetime.now(UTC)
+    return Card(
+        version=f"{now:%Y%m%d-%H%M}-{secrets.token_hex(2)}",
+        trained_at=now,
+        recipe=recipe,
+        cases=prepared.cases,
+        events=events,
+        log_ends=to_datetime(prepared.log_ends),
+        ends_are_named=prepared.examples.censoring.ends_are_named,
+        typical_duration=_typical_duration(prepared.examples),
+    )
+
+
+def _typical_duration(examples: Examples) -> float:
+    """The time that `TYPICAL_SHARE` of the cases kept, counting the open ones."""
+    prefixes, censoring = examples.prefixes, examples.censoring
+    rows = prefixes.is_first & ~examples.partial
+    ends = np.where(censoring.is_over, prefixes.run_ends, censoring.horizon)
+    durations = Survival((ends - prefixes.time)[rows], censoring.is_over[rows])
+    return float(durations.quantiles(np.array([TYPICAL_SHARE]))[0])
