@@ -39,7 +39,8 @@ def describe_duration(seconds: float) -> str:
     return "1 second" if round(seconds) == 1 else f"{seconds:.0f} seconds"
 
 
-def find_zone(name: str) -> tzinfo:
+def find_zone(name: str, option: str = "--timezone") -> tzinfo:
+    """An IANA name or a fixed offset. A refusal names `option`."""
     if name.upper() in ("UTC", "Z"):
         return UTC
     if offset := re.fullmatch(r"([+-])([01]\d|2[0-3])(?::?([0-5]\d))?", name):
@@ -49,6 +50,6 @@ def find_zone(name: str) -> tzinfo:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):
         raise ForecaseError(
-            f"--timezone {name!r} is not a known zone. Give a name such as Europe/Madrid, "
+            f"{option} {name!r} is not a known zone. Give a name such as Europe/Madrid, "
             "or an offset such as +01:00."
         ) from None
