@@ -1,6 +1,7 @@
 """From a file, an archive or a DataFrame to an event log."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.logs import limits
 from forecase.logs.attributes import read_attributes
-from forecase.logs.columns import choose_columns
+from forecase.logs.columns import choose_columns, match_columns
 from forecase.logs.event_log import EventLog
 from forecase.logs.fields import holds_true_and_false, read_fields
 from forecase.logs.formats.archive import read_archive
@@ -45,20 +46,25 @@ def read_log(
     source: Path | pd.DataFrame,
     options: LogOptions = DEFAULT_OPTIONS,
     attributes: Collection[str] | None = (),
+    remembered_deadline: str | None = None,
 ) -> EventLog:
     """Read every event of a log, or raise `ForecaseError`: no row is dropped but a blank one.
 
     `attributes` names the other columns to keep, and None keeps them all. One that the log lacks
-    is left out.
+    is left out. `remembered_deadline` is the deadline column if the log has it and `options` name
+    none.
     """
     if isinstance(source, pd.DataFrame):
         table = read_frame(source)
     elif Path(source).is_dir():
         table = read_archive(Path(source), with_attributes=attributes is None or bool(attributes))
         # The options describe the user's export, and may be set for every command.
-        options = DEFAULT_OPTIONS
+        options, remembered_deadline = DEFAULT_OPTIONS, None
     else:
         table = _read_file(Path(source), options)
+    if remembered_deadline and options.deadline_column is None:
+        preferred = replace(options, deadline_column=remembered_deadline)
+        options = preferred if "deadline" in match_columns(table.names, preferred) else options
     return _event_log(table, options, attributes)
 
 

@@ -1,10 +1,12 @@
 from collections.abc import Callable
 
+import pandas as pd
 import pytest
 
+from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
-from forecase.logs import EventLog, event_log
+from forecase.logs import EventLog, event_log, read_log
 
 Read = Callable[..., EventLog]
 
@@ -127,3 +129,19 @@ def test_ties_keep_the_order_of_the_file_and_identical_rows_stay(read: Read) -> 
     rows = [f"k,{step // 2},2026-03-0{2 - step // 50}\n" for step in range(100)]
     activities = read("case,activity,time\n" + "".join(rows)).table["activity"].tolist()
     assert activities == [str(step // 2) for step in [*range(50, 100), *range(50)]]
+
+
+@pytest.mark.parametrize(
+    ("remembered", "named", "taken"),
+    [
+        ("Due By", None, "due_by"),
+        ("gone", None, "deadline"),
+        ("due_by", "deadline", "deadline"),
+        ("due_by", "", None),
+    ],
+)
+def test_a_remembered_deadline_column_yields_only_to_a_named_one(remembered, named, taken):
+    times = dict.fromkeys(["time", "deadline", "due_by"], "2026-03-02 09:00")
+    frame = pd.DataFrame([{"case": "k", "activity": "a", **times}])
+    log = read_log(frame, LogOptions(deadline_column=named), remembered_deadline=remembered)
+    assert log.columns.get("deadline") == taken
