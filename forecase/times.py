@@ -1,4 +1,4 @@
-"""Durations and time zones, as people write and read them."""
+"""Parses and formats durations, time zones and epoch units."""
 
 import re
 from datetime import UTC, timedelta, timezone, tzinfo
@@ -10,6 +10,9 @@ MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
 
 # A time this far ahead of all the others is taken for a mistake.
 LEAP = 366 * DAY
+
+UNITS_PER_SECOND = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
+EPOCH_FROM, EPOCH_TO = 1e8, 1e10
 
 _PART = r"(\d{1,9}(?:\.\d+)?)([smhdw])"
 
@@ -39,13 +42,35 @@ def describe_duration(seconds: float) -> str:
     return "1 second" if round(seconds) == 1 else f"{seconds:.0f} seconds"
 
 
+def epoch_unit(number: float) -> str | None:
+    """The key of `UNITS_PER_SECOND` that makes a time since 1970 fall between 1973 and 2286.
+
+    Any other number counts days, or is a date in digits.
+    """
+    for unit, per_second in UNITS_PER_SECOND.items():
+        if EPOCH_FROM <= number / per_second < EPOCH_TO:
+            return unit
+    return None
+
+
+def parse_offset(text: str) -> int | None:
+    """The seconds in an offset from UTC.
+
+    >>> parse_offset("-03:30"), parse_offset("+1"), parse_offset("CET")
+    (-12600, 3600, None)
+    """
+    if not (found := re.fullmatch(r"([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?", text)):
+        return None
+    sign, hours, minutes = found.groups("0")
+    return int(sign + hours) * HOUR + int(sign + minutes) * MINUTE
+
+
 def find_zone(name: str, option: str = "--timezone") -> tzinfo:
     """An IANA name or a fixed offset. A refusal names `option`."""
     if name.upper() in ("UTC", "Z"):
         return UTC
-    if offset := re.fullmatch(r"([+-])([01]\d|2[0-3])(?::?([0-5]\d))?", name):
-        sign, hours, minutes = offset.groups("0")
-        return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
+    if (offset := parse_offset(name)) is not None:
+        return timezone(timedelta(seconds=offset))
     try:
         return ZoneInfo(name)
     except (LookupError, ValueError, OSError):

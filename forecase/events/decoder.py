@@ -1,9 +1,9 @@
-"""Reads events from a topic in a company's own shape, by dotted paths into its JSON."""
+"""Decodes messages of any JSON shape into events, by the paths of --field, --only and --skip."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
 import msgspec
@@ -19,16 +19,18 @@ from forecase.events.event import (
     to_event,
 )
 from forecase.events.messages import EventMessage
+from forecase.times import UNITS_PER_SECOND, epoch_unit
 
 _FIELDS = EventMessage.__struct_fields__
 _TEXT_FIELDS = ("activity", "lifecycle")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
-# From 1973 to 2286, a number's size shows its unit. Any other counts days, or is a date in digits.
-_EPOCH_FROM, _EPOCH_TO = 1e8, 1e10
 
 
 class EventDecoder:
-    """Only a message's bytes decide what becomes of it, so the worker and the archive agree."""
+    """Decodes and filters the messages of an events topic.
+
+    Only a message's bytes decide what becomes of it, so the worker and the archive agree.
+    """
 
     def __init__(self, options: SourceOptions = SourceOptions(), zone: tzinfo = UTC) -> None:
         self._zone, self._is_plain = zone, not options.is_shaped
@@ -62,7 +64,7 @@ class EventDecoder:
             if isinstance(fields[name], int):
                 fields[name] = as_text(fields[name])
         fields["timestamp"] = _iso(fields["timestamp"])
-        fields["deadline"] = _iso(fields["deadline"] or None)  # 0 stands for none, too
+        fields["deadline"] = _iso(fields["deadline"] or None, keep_date=True)  # 0 is none, too
         fields["end"] = _FLAGS.get(as_text(fields["end"]), fields["end"])
         if isinstance(fields["attributes"] or {}, dict):
             picked = {name: _at(message, path) for name, path in self._attribute_paths.items()}
@@ -89,13 +91,13 @@ def _at(value: Any, path: str) -> Any:
     return value
 
 
-def _iso(time: Any) -> Any:
+def _iso(time: Any, keep_date: bool = False) -> Any:
     """An ISO date or time, or an epoch time in any unit, as RFC 3339. The rest is kept."""
     if isinstance(time, str) and time[4:5] == "-":
+        kind = date if keep_date and len(time) <= len("2026-03-16") else datetime
         with suppress(ValueError):
-            return datetime.fromisoformat(time).isoformat()
+            return kind.fromisoformat(time).isoformat()
     with suppress(TypeError, ValueError, OverflowError):
-        for seconds in (float(time) / unit for unit in (1, 1e3, 1e6, 1e9)):
-            if _EPOCH_FROM <= seconds < _EPOCH_TO:
-                return to_datetime(seconds).isoformat()
+        if unit := epoch_unit(number := float(time)):
+            return to_datetime(number / UNITS_PER_SECOND[unit]).isoformat()
     return time

@@ -1,7 +1,7 @@
-"""An event as the product holds it, and its way from and to a message on the events topic."""
+"""The event, and its decoding from and encoding to a JSON message on the events topic."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Any
 
 import msgspec
@@ -31,7 +31,7 @@ class Event(msgspec.Struct, gc=False):
 
 
 class UnusableMessageError(ValueError):
-    """Its text is the reason given in the rejection."""
+    """A message that is not a valid event. The text is the reason given in its rejection."""
 
 
 _decode_message = msgspec.json.Decoder(EventMessage).decode
@@ -93,6 +93,16 @@ def to_datetime(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds if seconds < LATEST else LATEST, UTC)
 
 
+def start_of_day(day: date, zone: tzinfo) -> float:
+    """Its first moment, also where the clocks skip midnight or show it twice."""
+    return _seconds(datetime.combine(day, time.min), zone)
+
+
+def end_of_day(day: date, zone: tzinfo) -> float:
+    """The deadline that a due date stands for: it lasts through its day."""
+    return start_of_day(day + timedelta(1), zone) if day < date.max else LATEST
+
+
 def as_text(value: object) -> str:
     """An attribute's value: text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else _encode(value).decode()
@@ -118,6 +128,8 @@ def _seconds(moment: datetime, zone: tzinfo) -> float:
 
 def _deadline(text: str, zone: tzinfo) -> float:
     try:
+        if len(text) == len("2026-03-16"):
+            return end_of_day(msgspec.convert(text, date), zone)
         return _seconds(msgspec.convert(text, datetime), zone)
     except msgspec.ValidationError as error:
         raise UnusableMessageError(f"{error} - at `$.deadline`") from None

@@ -32,7 +32,7 @@ def read_fields(source: SourceTable, taken: dict[str, str], options: LogOptions)
     fields["deadline"] = pa.nulls(rows, TIME)
     if "deadline" in columns:
         advice = "Mend it, or pass --time-format, or --deadline-column '' to read no deadlines."
-        deadlines = read_times(columns["deadline"], options, advice)
+        deadlines = read_times(columns["deadline"], options, advice, is_due=True)
         fields["deadline"] = pa.array(deadlines, TIME, mask=deadlines == NO_TIME)
     fields["end"] = _flags(columns["end"]) if "end" in columns else np.zeros(rows, bool)
     return pa.table(fields)

@@ -20,7 +20,6 @@ from forecase.logs.cells import TEXT
 from forecase.logs.columns import match_columns
 from forecase.logs.files import read_text
 from forecase.logs.formats.csv_header import Header, find_header
-from forecase.logs.formats.csv_quotes import is_strictly_quoted
 from forecase.logs.formats.grid import grid_table, header_names, is_blank
 from forecase.logs.source_table import SourceTable
 
@@ -58,7 +57,7 @@ class Body:
         # Not `str.encode`: Arrow reuses its memory, where Python asks the system for fresh pages.
         content = pa.array([self.text], TEXT).buffers()[-1][start:]
         has_quotes = self.text.find('"', self.header.characters) >= 0
-        if has_quotes and not is_strictly_quoted(memoryview(content), separator):
+        if has_quotes and not _is_strictly_quoted(content, separator):
             return None
         names = [str(index) for index in range(len(self.header.cells))]
 
@@ -115,6 +114,14 @@ class Body:
     def locate(self, row: int) -> str:
         lines = (line for line, cells in self.numbered_rows() if not is_blank(cells))
         return f"line {next(islice(lines, row, None))}"
+
+
+def _is_strictly_quoted(content: pa.Buffer, separator: str) -> bool:
+    """Whether it keeps to RFC 4180. Arrow lets a stray quote swallow rows, and says nothing."""
+    value = rf'(?:"(?:[^"]|"")*"|[^"{separator}\r\n]*)'
+    ends = pa.array([0, len(content)], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, content])
+    return pc.match_substring_regex(whole, rf"^(?:{value}[{separator}\r\n])*{value}$")[0].as_py()
 
 
 def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:

@@ -5,8 +5,10 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, time
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
@@ -65,9 +67,18 @@ def _filled_sheets(content: bytes, options: LogOptions) -> Iterator[Sheet]:
         if about.typ != SheetTypeEnum.WorkSheet:
             continue
         cells = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
-        rows = [list(map(cell_text, row)) for row in cells.to_python(skip_empty_area=False)]
+        columns = map(_column_text, zip(*cells.to_python(skip_empty_area=False), strict=True))
+        rows = list(map(list, zip(*columns, strict=True)))
         if ranks := [header_likeness(row, options) for row in rows[:HEADER_SEARCH_ROWS]]:
             yield Sheet(about.name, rows, ranks.index(max(ranks)), max(ranks))
+
+
+def _column_text(cells: Sequence[object]) -> list[str]:
+    """Excel stores a date and its midnight alike. Among mostly times, it is taken as midnight."""
+    kinds = Counter(map(type, cells))
+    if 0 < kinds[date] <= kinds[datetime]:
+        cells = [datetime.combine(each, time.min) if type(each) is date else each for each in cells]
+    return list(map(cell_text, cells))
 
 
 def _check_unpacked_size(path: Path, content: bytes) -> None:

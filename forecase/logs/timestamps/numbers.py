@@ -1,52 +1,44 @@
-"""Times written as numbers: counted from 1970, or in Excel's days."""
+"""Parses times that are written as numbers: epoch times and Excel's serial days."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from forecase.logs.source_table import Column
-from forecase.logs.timestamps.zones import DAY, NO_TIME, SECOND, Readings
+from forecase.logs.timestamps.zones import DAY_MICROS, NO_TIME, SECOND_MICROS, Readings
+from forecase.times import EPOCH_FROM, UNITS_PER_SECOND, epoch_unit
 
-MICROSECONDS_PER_UNIT = {
-    "epoch-s": SECOND,
-    "epoch-ms": 1_000,
-    "epoch-us": 1,
-    "epoch-ns": 0.001,
-    "excel": DAY,
-}
-# From 1973 to 5138, no time in one of the epoch units can be mistaken for one in another.
-SECONDS_FROM = 1e8
-UNIT_BOUNDS = (1e11, 1e14, 1e17)
-
+NUMBER_FORMATS = (*UNITS_PER_SECOND, "excel")
 EXCEL_DAY_OF_1970 = 25_569
 
 
 def read_numbers(column: Column, numbers: NDArray[np.float64], unit: str | None) -> Readings:
     """Read numbers in `unit`, or in the unit that their size shows. NaN is no time."""
-    unit = unit or _unit_by_size(column, numbers)
+    unit = unit or _unit_by_size(column, np.abs(numbers))
+    is_excel = unit == "excel"
     with np.errstate(over="ignore", invalid="ignore"):
-        if unit == "excel":
+        if is_excel:
             # A day's fraction is not exact to the microsecond.
-            microseconds = np.round((numbers - EXCEL_DAY_OF_1970) * DAY, -3)
+            microseconds = np.round((numbers - EXCEL_DAY_OF_1970) * DAY_MICROS, -3)
         else:
-            microseconds = np.round(numbers * MICROSECONDS_PER_UNIT[unit])
+            microseconds = np.round(numbers * (SECOND_MICROS / UNITS_PER_SECOND[unit]))
         held = np.where(np.abs(microseconds) < 2**62, microseconds, NO_TIME)
-    return Readings.alike(held.astype(np.int64), local=unit == "excel")
+        return Readings.of(held.astype(np.int64), is_excel, is_excel & (numbers % 1 == 0))
 
 
-def _unit_by_size(column: Column, numbers: NDArray[np.float64]) -> str:
-    present = ~np.isnan(numbers)
-    if not (np.abs(numbers) >= SECONDS_FROM).any():
+def _unit_by_size(column: Column, sizes: NDArray[np.float64]) -> str:
+    """The unit of the median number. Another unit's numbers are a thousand times off."""
+    large = np.sort(sizes[sizes >= EPOCH_FROM])
+    if not (unit := epoch_unit(large[len(large) // 2]) if len(large) else None):
         column.refuse(
-            present,
-            "is too small a number to show its unit",
+            ~np.isnan(sizes),
+            f"is too {'large' if len(large) else 'small'} a number to show its unit",
             "Pass --time-format excel for Excel's days, epoch-s for seconds since 1970, "
             "or a format such as '%d%m%Y'.",
         )
-    sizes = np.searchsorted(UNIT_BOUNDS, np.abs(numbers))
-    usual = int(np.bincount(sizes[present], minlength=1).argmax())
-    unit = list(MICROSECONDS_PER_UNIT)[usual]
+    assert unit
+    least = EPOCH_FROM * UNITS_PER_SECOND[unit]
     column.refuse(
-        present & (sizes != usual),
+        (sizes >= 1_000 * least) | (sizes < (0 if unit == "epoch-s" else least)),
         f"is not in the unit of the other rows, {unit}",
         f"Mend it, or pass --time-format {unit} if it is.",
     )

@@ -1,10 +1,9 @@
-"""A column of times in any notation, as microseconds since 1970 in UTC."""
+"""Parses a column of timestamps in any notation into microseconds since 1970 in UTC."""
 
 import re
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,10 +11,17 @@ from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.events.event import EARLIEST, LATEST
 from forecase.logs.cells import column_text
-from forecase.logs.source_table import Column
-from forecase.logs.timestamps.numbers import MICROSECONDS_PER_UNIT, read_numbers
-from forecase.logs.timestamps.text import read_written_times
-from forecase.logs.timestamps.zones import DAY, NO_TIME, SECOND, Integers, Readings, to_utc
+from forecase.logs.source_table import Column, Mask
+from forecase.logs.timestamps.numbers import NUMBER_FORMATS, read_numbers
+from forecase.logs.timestamps.text import read_written_times, strptime
+from forecase.logs.timestamps.zones import (
+    DAY_MICROS,
+    NO_TIME,
+    SECOND_MICROS,
+    Integers,
+    Readings,
+    to_utc,
+)
 from forecase.times import find_zone
 
 # What R, pandas and databases write for no time. Unlike in ids, they can mean nothing else.
@@ -26,21 +32,26 @@ ISO_DATE = r"^\d{4}-\d\d-\d\d"
 COMPACT_DATE = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
 COMPACT_TIME = COMPACT_DATE + r"(?:$|[T _]?(\d\d):?(\d\d)(?::?(\d\d))?($|[.,Z+-].*))"
 
-_EARLIEST, _LATEST = int(EARLIEST) * SECOND, int(LATEST) * SECOND
+_EARLIEST, _LATEST = int(EARLIEST) * SECOND_MICROS, int(LATEST) * SECOND_MICROS
 
 
-def read_times(column: Column, options: LogOptions, advice: str) -> Integers:
-    """Absent times are NO_TIME. Any other value that is not a time is refused, with `advice`."""
+def read_times(column: Column, options: LogOptions, advice: str, is_due: bool = False) -> Integers:
+    """Absent times are NO_TIME. Any other value that is not a time is refused, with `advice`.
+
+    A date with no time of day stands for its start, or for its end if it `is_due`.
+    """
     zone = find_zone(options.timezone)
     values = column.values
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-        absent, readings = values.is_null(), _read_typed(values)
+        absent, readings = values.is_null(), _read_typed(values, pa.types.is_date(values.type))
     else:
         text = column_text(column)
         absent = pc.is_in(text, ABSENT)
         text = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
         readings = _read_text(column, text, options.time_format)
-    is_time = (readings.microseconds >= _EARLIEST - DAY) & (readings.microseconds < _LATEST + DAY)
+    is_time = (readings.microseconds >= _EARLIEST - DAY_MICROS) & (
+        readings.microseconds < _LATEST + DAY_MICROS
+    )
     fit = f" in the format {options.time_format!r}" if options.time_format else " like the others"
     column.refuse(
         ~is_time & ~np.asarray(absent),
@@ -48,25 +59,28 @@ def read_times(column: Column, options: LogOptions, advice: str) -> Integers:
         advice,
     )
     # Messages hold a day less at each end of the calendar, and 9999-12-31 is a common "never".
-    return np.where(is_time, to_utc(column, readings, zone).clip(_EARLIEST, _LATEST), NO_TIME)
+    times = to_utc(column, readings, zone, is_due)
+    return np.where(is_time, times.clip(_EARLIEST, _LATEST), NO_TIME)
 
 
-def _read_typed(values: pa.Array | pa.ChunkedArray) -> Readings:
+def _read_typed(values: pa.Array | pa.ChunkedArray, date_only: Mask | bool) -> Readings:
     zone = getattr(values.type, "tz", None)
     moments = values.cast(pa.timestamp("us", zone), safe=False)
-    return Readings.alike(np.asarray(moments.cast(pa.int64()).fill_null(NO_TIME)), zone is None)
+    microseconds = np.asarray(moments.cast(pa.int64()).fill_null(NO_TIME))
+    return Readings.of(microseconds, zone is None, date_only)
 
 
 def _read_text(column: Column, text: pa.Array, time_format: str | None) -> Readings:
     unit = "epoch-s" if time_format == "%s" else time_format
-    if time_format and unit not in MICROSECONDS_PER_UNIT:
+    if time_format and unit not in NUMBER_FORMATS:
         return _read_formatted(column, text, time_format)
     # Most logs are in ISO 8601, with an offset on every row or on none.
     for zone in ("UTC", None):
         with suppress(pa.ArrowInvalid):
             # A failing cast is slow, so one row goes first.
             text.drop_null()[:1].cast(pa.timestamp("us", zone))
-            return _read_typed(text.cast(pa.timestamp("us", zone)))
+            date_only = np.asarray(pc.binary_length(text).fill_null(0)) == len("2026-03-16")
+            return _read_typed(text.cast(pa.timestamp("us", zone)), date_only)
     if not unit and _most_match(text, COMPACT_TIME):
         spelt_out = pc.replace_substring_regex(text, COMPACT_TIME, r"\1-\2-\3T\4:\5:\6\7")
         without_gaps = pc.replace_substring_regex(spelt_out, r"T::$|:($|[Z+-])", r"\1")
@@ -79,29 +93,27 @@ def _read_text(column: Column, text: pa.Array, time_format: str | None) -> Readi
 
 
 def _read_formatted(column: Column, text: pa.Array, time_format: str) -> Readings:
-    readings = _strptime(text, time_format)
+    readings = _read_by_format(text, time_format)
     # Deadlines and midnights often lack the clock, and Excel's date cells arrive in ISO 8601.
     if date_only := re.fullmatch(r"(.*%[Yy].*?)[ T,]+%[HI][^YydmbB]*", time_format):
-        readings = readings.filled_from(_strptime(text, date_only[1]))
+        readings = readings.filled_from(_read_by_format(text, date_only[1]))
     if re.match(r"%Y.%d", time_format):
         return readings
     return readings.filled_from(read_written_times(column, _only(text, ISO_DATE)))
 
 
-def _strptime(text: pa.Array, time_format: str) -> Readings:
+def _read_by_format(text: pa.Array, time_format: str) -> Readings:
     try:
         if not re.search(r"%[YyG]", time_format):
             raise ValueError("it has no year")
-        # pandas reads "now" and "today" under any format.
-        dated = _only(text, r"\d").to_pandas()
-        moments = pd.to_datetime(dated, format=time_format, errors="coerce", utc=True)
+        microseconds = strptime(text.fill_null("").to_pandas(), [time_format])
     except (ValueError, re.error) as error:
         raise ForecaseError(
             f"--time-format {time_format!r} cannot be used: {error}. Write it for strptime, as in "
-            f"'%d/%m/%Y %H:%M', or give one of {', '.join(MICROSECONDS_PER_UNIT)}."
+            f"'%d/%m/%Y %H:%M', or give one of {', '.join(NUMBER_FORMATS)}."
         ) from None
     local = not re.search(r"%z|Z|UTC|GMT", time_format)
-    return Readings.alike(moments.to_numpy("datetime64[us]").view(np.int64), local)
+    return Readings.of(microseconds, local, date_only=not re.search(r"%[HIXc]", time_format))
 
 
 def _only(text: pa.Array, pattern: str) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Times as microseconds since 1970, and the way from a local clock to UTC."""
+"""Converts parsed times from a local zone to UTC, as microseconds since 1970."""
 
 import logging
 from dataclasses import dataclass
@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from forecase.events.event import end_of_day, start_of_day
 from forecase.logs.source_table import Column, Mask
+from forecase.times import DAY
 
 logger = logging.getLogger(__name__)
 
 Integers = NDArray[np.int64]
 NO_TIME = np.iinfo(np.int64).min  # How numpy holds NaT.
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
+SECOND_MICROS = 1_000_000
+DAY_MICROS = DAY * SECOND_MICROS
 
 # pandas applies a zone's rules only to years that nanoseconds can hold.
 _RULES_SPAN = np.array(["1678-01-01", "2262-01-01"], "datetime64[us]").view(np.int64)
@@ -23,28 +25,43 @@ _RULES_SPAN = np.array(["1678-01-01", "2262-01-01"], "datetime64[us]").view(np.i
 
 @dataclass(frozen=True)
 class Readings:
-    """Times as they were read: in UTC, or by the local clock where `local` is true."""
+    """Parsed times before a zone is applied: in UTC, or by the local clock where `local`."""
 
     microseconds: Integers
     local: Mask
+    # Where a date was written with no time of day.
+    date_only: Mask
 
     @classmethod
-    def alike(cls, microseconds: Integers, local: bool) -> "Readings":
-        return cls(microseconds, np.full(len(microseconds), local))
+    def of(cls, microseconds: Integers, local: bool, date_only: Mask | bool) -> "Readings":
+        rows = len(microseconds)
+        return cls(microseconds, np.full(rows, local), np.full(rows, date_only))
 
     def filled_from(self, other: "Readings") -> "Readings":
         unread = self.microseconds == NO_TIME
-        return Readings(
-            np.where(unread, other.microseconds, self.microseconds),
-            np.where(unread, other.local, self.local),
-        )
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return Readings(*(np.where(unread, theirs, own) for theirs, own in pairs))
 
 
-def to_utc(column: Column, readings: Readings, zone: tzinfo) -> Integers:
-    local = readings.local & (readings.microseconds != NO_TIME)
+def to_utc(column: Column, readings: Readings, zone: tzinfo, is_due: bool) -> Integers:
+    """A date alone stands for the start of its day, or for the end if it `is_due`."""
+    present = readings.microseconds != NO_TIME
+    dates = present & readings.date_only
+    times = _clocks_to_utc(column, readings.microseconds, present & readings.local & ~dates, zone)
+    if not dates.any():
+        return times
+    days, rows = np.unique(times[dates & readings.local], return_inverse=True)
+    edge = end_of_day if is_due else start_of_day
+    edges = [edge(day, zone) for day in (days // DAY_MICROS).view("datetime64[D]").tolist()]
+    times = times + DAY_MICROS * (dates & is_due)
+    times[dates & readings.local] = np.array(edges, np.int64)[rows] * SECOND_MICROS
+    return times
+
+
+def _clocks_to_utc(column: Column, microseconds: Integers, local: Mask, zone: tzinfo) -> Integers:
     if zone is UTC or not local.any():
-        return readings.microseconds
-    clock = np.where(local, readings.microseconds.clip(*_RULES_SPAN), NO_TIME)
+        return microseconds
+    clock = np.where(local, microseconds.clip(*_RULES_SPAN), NO_TIME)
     first, second = (_localise(clock, zone, summer) for summer in (True, False))
     column.refuse(
         local & (first == NO_TIME),
@@ -57,7 +74,7 @@ def to_utc(column: Column, readings: Readings, zone: tzinfo) -> Integers:
             "in %d rows in all.",
             *(column.table.source, column.table.locate(int(repeated[0])), zone, len(repeated)),
         )
-    return readings.microseconds + (np.minimum(first, second) - clock)
+    return microseconds + (np.minimum(first, second) - clock)
 
 
 def _localise(clock: Integers, zone: tzinfo, summer: bool) -> Integers:

@@ -107,7 +107,7 @@ def test_a_case_deadline_is_taken_only_when_named(read: Read) -> None:
     text = FULL.replace(",deadline,", ",other,")
     assert [e.deadline for e in read(text).events()] == [None, None]
     named = read(text, deadline_column="case:deadline")
-    assert [e.deadline for e in named.events()] == [None, 1772582400]
+    assert [e.deadline for e in named.events()] == [None, 1772668800]
 
 
 def test_a_bad_deadline_is_refused_unless_the_column_is_declined(read: Read) -> None:

@@ -149,3 +149,11 @@ def test_quoted_line_ends_do_not_split_rows_in_a_file_of_several_blocks(read: Re
     activity = "a\n" * 400 + "b"
     log = read(HEADER + f'k,"{activity}",2026-03-02\n' * 4_000)
     assert log.table["activity"].tolist() == [activity] * 4_000
+
+
+@pytest.mark.parametrize("stray", ['"', '""', "x"])
+def test_a_stray_quote_never_swallows_a_row(read: Read, stray: str) -> None:
+    rows = 'k,"a,""b",2026-03-02\n"k",c,2026-03-02\nk,d,"2026-03-02"\n'
+    for at in range(len(rows)):
+        with suppress(ForecaseError):
+            assert len(read(HEADER + rows[:at] + stray + rows[at:]).table) == 3

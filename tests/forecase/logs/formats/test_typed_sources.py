@@ -83,7 +83,7 @@ def test_a_frame_and_its_parquet_file(read: Read, kind: str) -> None:
         index=[9, 9],
     )
     expected = [
-        Event("12345678901", "b", 1772442000, deadline=1772492400),
+        Event("12345678901", "b", 1772442000, deadline=1772578800),
         Event("7", "a", 1772442000, "5", end=True, attributes={"cost": "2.5", "tags": '["x"]'}),
     ]
     before = frame.copy()
