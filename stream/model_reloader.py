@@ -1,7 +1,9 @@
-"""The model that a worker serves. It follows the registry's current version, between batches."""
+"""Hot reloading of the model that a worker serves."""
 
 import logging
 import time
+from collections.abc import Callable
+from typing import Self
 
 from forecase.config.settings import Rules
 from forecase.models.monitor.monitor import Monitor
@@ -13,21 +15,30 @@ REFRESH_SECONDS = 2.0
 
 
 class ModelReloader:
+    """Follows the registry's current version on the task thread. Any thread may read `monitor`."""
+
     def __init__(
-        self, registry: Registry, rules: Rules, clock: str, device: str, follows: bool = True
+        self, monitor: Monitor, registry: Registry | None, load: Callable[[str | None], Monitor]
     ) -> None:
-        self._follows = follows
-        self._registry, self._rules, self._clock, self._device = registry, rules, clock, device
-        self.monitor = self._load(None)
+        self.monitor, self._registry, self._load = monitor, registry, load
         self.refusal: str | None = None
         self._refreshed_at = time.monotonic()
+
+    @classmethod
+    def load(
+        cls, registry: Registry, rules: Rules, clock: str, device: str, follows: bool = True
+    ) -> Self:
+        def load(version: str | None) -> Monitor:
+            return Monitor(registry.load(version, device), rules, clock)
+
+        return cls(load(None), registry if follows else None, load)
 
     @property
     def version(self) -> str:
         return self.monitor.model.card.version
 
     def refresh(self) -> None:
-        if not self._follows or time.monotonic() - self._refreshed_at < REFRESH_SECONDS:
+        if self._registry is None or time.monotonic() - self._refreshed_at < REFRESH_SECONDS:
             return
         self._refreshed_at = time.monotonic()
         try:
@@ -39,6 +50,3 @@ class ModelReloader:
             if str(error) != self.refusal:
                 logger.error("Still serving model %s. %s", self.version, error)
             self.refusal = str(error)
-
-    def _load(self, version: str | None) -> Monitor:
-        return Monitor(self._registry.load(version, self._device), self._rules, self._clock)

@@ -111,7 +111,7 @@ class Run:
         return all(map(_holds_partitions, addresses))
 
     def answered(self) -> int:
-        return self.topics.survey("predictions").messages
+        return self.topics.offsets("predictions").messages
 
     def cpu_seconds(self) -> float:
         return sum(sum(each.cpu_times()[:2]) for each in self.programs)

@@ -3,8 +3,39 @@
 import math
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from forecase.times import parse_duration
+
+_HOST = r"(?:[\w.-]+|\[[\da-fA-F:]+\])"
+# A password with a bare "/", "?" or "#" must not match, or a part of it would be shown as the host.
+_URL = re.compile(
+    rf"(?P<scheme>\w+)://(?:(?P<login>[^/?#]*)@)?(?P<address>{_HOST}?(?::(?P<port>\d{{1,5}}))?)"
+    r"(?P<path>/(?:[\w.~/-]|%[\da-fA-F]{2})*)?(?:\?(?P<query>\w+=[^#]*))?",
+    re.ASCII,
+)
+
+
+class Url(NamedTuple):
+    """A URL's parts, still percent-encoded. An absent one is empty."""
+
+    scheme: str
+    login: str
+    address: str
+    path: str
+    query: str
+
+    @property
+    def host(self) -> str:
+        return re.sub(r":\d+$", "", self.address)
+
+
+def split_url(text: str, *schemes: str) -> Url | None:
+    """None unless it is a well-formed URL with one of the schemes."""
+    parts = _URL.fullmatch(text)
+    if parts is None or parts["scheme"] not in schemes or int(parts["port"] or 0) >= 2**16:
+        return None
+    return Url(*(parts[name] or "" for name in Url._fields))
 
 
 def one_of(*names: str) -> Callable[[str], str]:
@@ -51,9 +82,7 @@ def topic_name(text: str) -> str:
 
 def address(text: str) -> str:
     host, _, port = text.rpartition(":")
-    if not re.fullmatch(r"[\w.-]+|\[[\da-fA-F:]+\]", host) or not (
-        port.isdecimal() and int(port) < 2**16
-    ):
+    if not re.fullmatch(_HOST, host) or not (port.isdecimal() and int(port) < 2**16):
         # The text is left out, as it may be a URL with a password.
         raise ValueError("write the address as HOST:PORT, such as 127.0.0.1:9092")
     return text
@@ -65,8 +94,8 @@ def addresses(text: str) -> str:
 
 def page_url(text: str) -> str:
     """Strict, as Alertmanager refuses a whole batch of alerts for one link that it cannot parse."""
-    host, path = r"(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d+)?", r"(?:/(?:[\w.~/-]|%[\da-fA-F]{2})*)?"
-    if not re.fullmatch(f"https?://{host}{path}", text, re.ASCII):
+    url = split_url(text, "http", "https")
+    if url is None or not url.host or url.login or url.query:
         # The text is left out, as it may hold a password.
         raise ValueError("write it like https://HOST:PORT/PREFIX, with no password and no query")
     return text.rstrip("/")

@@ -9,7 +9,7 @@ import numpy as np
 from xxhash import xxh3_64_digest
 
 from forecase.events.event import EARLIEST, Event
-from forecase.events.messages import DeadlineSource
+from forecase.events.messages import AlertKind, DeadlineSource
 from forecase.events.overlap import Known
 from forecase.models.case.hashing import resource_key, step_key
 
@@ -38,6 +38,12 @@ _TOTAL_BYTES = TOTAL.size
 _ID_BYTES = 8
 
 Status = Literal["fine", "at_risk", "overdue"]
+# The alert that a change to each status raises.
+ALERT_KINDS: dict[Status, AlertKind] = {
+    "at_risk": "at_risk",
+    "overdue": "missed",
+    "fine": "recovered",
+}
 
 
 class Case(msgspec.Struct, array_like=True, gc=False):

@@ -4,18 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import astuple
 
-from forecase.events.messages import Alert, AlertKind, Prediction
-from forecase.models.case.state import Case, Status
+from forecase.events.messages import Alert, Prediction
+from forecase.models.case.state import ALERT_KINDS, Case
 from forecase.models.model import Model
 from forecase.models.monitor.reasons import explain
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.sla.status import Watch
-
-ALERT_KINDS: dict[Status, AlertKind] = {
-    "at_risk": "at_risk",
-    "overdue": "missed",
-    "fine": "recovered",
-}
 
 
 class Alerts:

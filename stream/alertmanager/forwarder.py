@@ -4,24 +4,24 @@ It stores nothing. A start asks Alertmanager what is firing, and reads the alert
 While Kafka or Redis cannot be used, what was firing goes on firing.
 """
 
+import threading
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
-from threading import Event as Flag
-from threading import Thread
+from typing import Self
 
 import msgspec
 
 from forecase.errors import ForecaseError
 from forecase.events.messages import Alert
 from forecase.models.case.state import Case
-from forecase.stream.alertmanager.active_alerts import CASES_PER_TURN, ActiveAlerts
+from forecase.stream.alertmanager.active_alerts import CASES_PER_ROUND, ActiveAlerts
 from forecase.stream.alertmanager.client import Alertmanager
-from forecase.stream.alertmanager.reconciler import TURN_SECONDS, Reconciler
+from forecase.stream.alertmanager.reconciler import ROUND_SECONDS, Reconciler
 from forecase.stream.health import Health
-from forecase.stream.kafka.reader import Reader
-from forecase.stream.kafka.topics import TopicOffsets, Topics
-from forecase.stream.state.offsets import StoredOffsets, newest_marks, read_marks
+from forecase.stream.kafka.reader import open_reader
+from forecase.stream.kafka.topics import Topics
+from forecase.stream.state.offsets import StoredOffsets, newest, parse_committed
 from forecase.stream.state.store import Store
 from forecase.stream.state.transaction import CaseTransaction
 
@@ -29,79 +29,75 @@ _decode = msgspec.json.Decoder(Alert).decode
 
 
 class Forwarder:
-    """Making one tries every server, and raises `ForecaseError` for the first that fails."""
+    """Keeps the active alerts current on the main thread, and runs each reconciler on its own."""
 
     def __init__(
-        self, topics: Topics, store: Store, alertmanagers: Sequence[Alertmanager], page_url: str
+        self, topics: Topics, store: Store, reconcilers: list[Reconciler], active: ActiveAlerts
     ) -> None:
         self._topics, self._store, self._health = topics, store, Health()
+        self._reconcilers, self._active = reconcilers, active
+
+    @classmethod
+    def connect(
+        cls, topics: Topics, store: Store, alertmanagers: Sequence[Alertmanager], page_url: str
+    ) -> Self:
+        """Tries every server, and raises `ForecaseError` for the first that fails."""
         process = topics.options.process
-        self._couriers = [Reconciler(each, process) for each in alertmanagers]
-        held = [notice for each in self._couriers for notice in each.held.values()]
-        self._firing = ActiveAlerts(process, page_url, held)
+        reconcilers = [Reconciler.connect(each, process) for each in alertmanagers]
+        held = [payload for each in reconcilers for payload in each.held.values()]
         store.check()
         topics.ensure("alerts")
+        return cls(topics, store, reconcilers, ActiveAlerts(process, page_url, held))
 
-    def run(self, stop: Flag) -> None:
+    def run(self, stop: threading.Event) -> None:
         threads = [
-            Thread(target=each.run, args=(lambda: self._firing.notices, stop), daemon=True)
-            for each in self._couriers
+            threading.Thread(target=each.run, args=(lambda: self._active.firing, stop), daemon=True)
+            for each in self._reconcilers
         ]
         for thread in threads:
             thread.start()
         while not stop.is_set():
-            try:
+            with self._health.retrying(ForecaseError):
                 self._follow(stop)
-            except ForecaseError as error:
-                self._health.failed(error)
-                stop.wait(TURN_SECONDS)
         for thread in threads:
             thread.join()
 
-    def _follow(self, stop: Flag) -> None:
+    def _follow(self, stop: threading.Event) -> None:
         """From the topic's beginning, until it is made anew."""
-        first = self._topics.survey("alerts")
-        with closing(Reader(self._topics, "alerts", first.first)) as reader:
+        at_start = self._topics.offsets("alerts")
+        with open_reader(self._topics, "alerts", at_start.first) as reader:
             while not stop.is_set():
-                try:
-                    if (survey := self._topics.survey("alerts")).id != first.id:
+                with self._health.retrying(ForecaseError):
+                    if (topic := self._topics.offsets("alerts")).id != at_start.id:
                         return
-                    if not self._catch_up(reader, survey, stop):
-                        continue
-                    if case_ids := self._firing.to_look_at():
-                        self._firing.settle(self._states(case_ids))
+                    # Short of the topic's end, an alert's payload may be out of date.
+                    for records in reader.read_to(topic):
+                        if stop.is_set():
+                            return
+                        for record in records:
+                            with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                                self._active.observe(_decode(record.value or b""))
+                    if case_ids := self._active.cases_to_check():
+                        self._active.update(self._states(case_ids))
                     self._health.recovered()
-                except ForecaseError as error:
-                    self._health.failed(error)
-                stop.wait(TURN_SECONDS)
-
-    def _catch_up(self, reader: Reader, survey: TopicOffsets, stop: Flag) -> bool:
-        """Returns whether it got to the end. Short of it, an alert's words may be out of date."""
-        reader.include(survey.first)
-        while any(at < survey.end.get(each, 0) for each, at in reader.positions().items()):
-            if stop.is_set() or not (records := reader.poll()):
-                return False
-            for record in records:
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    self._firing.hear(_decode(record.value or b""))
-        return True
+                stop.wait(ROUND_SECONDS)
 
     def _states(self, case_ids: Collection[str]) -> dict[str, Case | None]:
         """Checked on both sides: a rebuild may end, or Redis be wiped, while they are read."""
         self._check_store_is_whole()
         states: dict[str, Case | None] = dict.fromkeys(case_ids)
         left = iter(case_ids)
-        while batch := list(islice(left, CASES_PER_TURN)):
-            states |= CaseTransaction(self._store, batch).cases
+        while batch := list(islice(left, CASES_PER_ROUND)):
+            states |= CaseTransaction.begin(self._store, batch).cases
         self._check_store_is_whole()
         return states
 
     def _check_store_is_whole(self) -> None:
-        # Marks first: read after the ledger, they could be ahead of it with nothing lost.
-        marks = read_marks(self._topics.committed())
-        ledger = StoredOffsets.read(self._store.ledger())
-        has_lost = ledger.has_lost(newest_marks(ledger.topic_id, marks))
-        if not ledger.topic_id or ledger.rebuild or has_lost:
+        # Kafka's offsets first: read after the store's, they could be ahead with nothing lost.
+        committed = parse_committed(self._topics.committed())
+        stored = StoredOffsets.read(self._store)
+        has_lost = stored.is_behind(newest(stored.topic_id, committed))
+        if not stored.topic_id or stored.rebuild or has_lost:
             raise ForecaseError(
                 "Redis lacks some of the workers' state, so alerts stay as they are until a worker "
                 "has rebuilt it. Check that one is running, with the same --redis."

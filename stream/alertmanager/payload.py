@@ -10,10 +10,12 @@ from forecase.stream.metrics.cases import prometheus_name
 
 ALERT_NAME = "ForecaseDeadline"
 
-_STANDINGS = {"at_risk": "is likely to miss its deadline", "missed": "has missed its deadline"}
+_SUMMARIES = {"at_risk": "is likely to miss its deadline", "missed": "has missed its deadline"}
 
 
 class AlertPayload(msgspec.Struct, frozen=True, gc=False):
+    """An alert as it is posted, less its start and end."""
+
     labels: dict[str, str]
     annotations: dict[str, str]
     link: str = msgspec.field(name="generatorURL", default="")
@@ -40,17 +42,17 @@ def payload_of(alert: Alert, process: str, page_url: str) -> AlertPayload:
             labels[valid] = value
     link = f"{page_url}/case?id={quote(alert.case_id, safe='')}"
     annotations = {
-        "summary": f"Case {alert.case_id} {_STANDINGS[alert.kind]}",
+        "summary": f"Case {alert.case_id} {_SUMMARIES[alert.kind]}",
         "description": "\n".join(alert.reasons),
         "activity": alert.activity,
-        "deadline": _as_text(alert.deadline),
+        "deadline": _rfc3339(alert.deadline),
         "deadline_risk": f"{alert.deadline_risk:.0%}",
-        "expected_end": _as_text(alert.expected_end),
-        "as_of": _as_text(alert.as_of),
+        "expected_end": _rfc3339(alert.expected_end),
+        "as_of": _rfc3339(alert.as_of),
         "link": link,
     }
     return AlertPayload(labels, annotations, link)
 
 
-def _as_text(time: datetime) -> str:
+def _rfc3339(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

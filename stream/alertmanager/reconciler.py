@@ -1,42 +1,45 @@
 """Keeps one Alertmanager's alerts equal to those that are firing."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
-from threading import Event as Flag
+from typing import Self
 
 from forecase.stream.alertmanager.client import Alertmanager
 from forecase.stream.alertmanager.payload import AlertPayload
 from forecase.stream.health import Health
 
-TURN_SECONDS = 1.0
+ROUND_SECONDS = 1.0
 REPEAT_SECONDS = 60.0
 # How long an alert goes on firing with no forwarder to repeat it.
 LEASE = timedelta(hours=1)
 
 
 class Reconciler:
-    """Each has its own thread, so that no other server's outage holds back its repeats."""
+    """Reconciles one Alertmanager, on a thread of its own so that no other outage holds it back."""
 
-    def __init__(self, alertmanager: Alertmanager, process: str) -> None:
+    def __init__(self, alertmanager: Alertmanager, held: Iterable[AlertPayload]) -> None:
         self._alertmanager = alertmanager
-        self._started = alertmanager.status().started
         # All that Alertmanager may hold, so all that will need resolving.
-        self.held = {each.identity: each for each in alertmanager.firing(process)}
-        self._repeat_at = -math.inf
+        self.held = {each.identity: each for each in held}
+        self._started, self._repeat_at = "", -math.inf
 
-    def run(self, firing: Callable[[], Iterable[AlertPayload]], stop: Flag) -> None:
+    @classmethod
+    def connect(cls, alertmanager: Alertmanager, process: str) -> Self:
+        alertmanager.status()
+        return cls(alertmanager, alertmanager.firing(process))
+
+    def run(self, firing: Callable[[], Iterable[AlertPayload]], stop: threading.Event) -> None:
         health = Health()
         while not stop.is_set():
-            try:
-                self.deliver(firing())
+            with health.retrying(Exception):
+                self.reconcile(firing())
                 health.recovered()
-            except Exception as error:
-                health.failed(error)
-            stop.wait(TURN_SECONDS)
+            stop.wait(ROUND_SECONDS)
 
-    def deliver(self, firing: Iterable[AlertPayload]) -> None:
+    def reconcile(self, firing: Iterable[AlertPayload]) -> None:
         """Send what has changed, or everything if that is due, or if any may have been lost."""
         repeat_at, self._repeat_at = self._repeat_at, -math.inf
         # Its clock and not ours: it would ignore a resolution that lies even just in its future.

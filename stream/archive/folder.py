@@ -23,17 +23,21 @@ SCHEMA = pa.schema(EVENT_COLUMNS | {"attributes": pa.string()} | RECORD_KEY | {"
 
 
 class Bookmark(msgspec.Struct, frozen=True):
+    """The offsets that come after a file, which it holds in its metadata."""
+
     topic: str
     topic_id: str
     offsets: dict[int, int]
 
 
 class ArchiveFolder:
-    """For one writer at a time."""
+    """The archive's folder, for one writer on one thread."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        for left_by_a_crash in folder.glob(f"date=*/{UNFINISHED}*"):
+
+    def remove_drafts(self) -> None:
+        for left_by_a_crash in self._folder.glob(f"date=*/{UNFINISHED}*"):
             left_by_a_crash.unlink()
 
     def bookmark(self) -> Bookmark | None:
@@ -59,18 +63,18 @@ class ArchiveFolder:
             path = today / f"events-{number:08}.parquet"
             today.mkdir(exist_ok=True)
             sync(self._folder)
-        notes = {
+        metadata = {
             "forecase.format": str(ARCHIVE_FORMAT),
             "forecase.bookmark": msgspec.json.encode(bookmark),
         }
         with replacing(path) as draft:
-            pq.write_table(rows.replace_schema_metadata(notes), draft, compression="zstd")
+            pq.write_table(rows.replace_schema_metadata(metadata), draft, compression="zstd")
 
-    def forget_before(self, day: date) -> None:
+    def delete_before(self, day: date) -> None:
         old = [each for each in self._folder.glob("date=????-??-??") if each.name < f"date={day}"]
         for each in sorted(old):
-            if (newest := self._newest()) and newest.parent == each and (mark := self.bookmark()):
-                self.append(SCHEMA.empty_table(), mark)  # or the topic would be read again
+            if (newest := self._newest()) and newest.parent == each and (last := self.bookmark()):
+                self.append(SCHEMA.empty_table(), last)  # or the topic would be read again
             shutil.rmtree(each)
 
     def _newest(self) -> Path | None:

@@ -2,12 +2,11 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Collection
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event as Flag
 from typing import Any
 
 import pyarrow as pa
@@ -15,11 +14,12 @@ from filelock import FileLock, Timeout
 
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
-from forecase.events.event import LATEST, UnusableMessageError, as_text, to_datetime
+from forecase.events.event import LATEST, Event, as_text, to_datetime
 from forecase.stream.archive.folder import FULL_FILE_ROWS, SCHEMA, ArchiveFolder, Bookmark
 from forecase.stream.errors import OutageError
 from forecase.stream.health import Health
-from forecase.stream.kafka.reader import Reader
+from forecase.stream.kafka.codec import DecodedBatch
+from forecase.stream.kafka.reader import Reader, open_reader
 from forecase.stream.kafka.source import Record
 from forecase.stream.kafka.topics import Topics
 from forecase.times import describe_duration
@@ -31,7 +31,7 @@ FLUSH_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
-class Keeping:
+class ArchivePolicy:
     """What the archive keeps, and for how many seconds."""
 
     attributes: Collection[str] = ()
@@ -48,13 +48,15 @@ class Keeping:
 
 
 class Archiver:
+    """The archive job, on the main thread."""
+
     def __init__(
-        self, topics: Topics, decoder: EventDecoder, folder: Path, keeping: Keeping
+        self, topics: Topics, decoder: EventDecoder, folder: Path, policy: ArchivePolicy
     ) -> None:
-        self._topics, self._decoder, self._path, self._keeping = topics, decoder, folder, keeping
+        self._topics, self._decoder, self._path, self._policy = topics, decoder, folder, policy
         self._health = Health()
 
-    def run(self, stop: Flag) -> None:
+    def run(self, stop: threading.Event) -> None:
         """After an outage or a full disk, go on from the last file: Kafka still has the rest."""
         self._topics.ensure("events")
         self._topics.check_rights("events", "READ")
@@ -66,57 +68,56 @@ class Archiver:
                 f"Another archive job writes to {self._path}. Run only one."
             ) from None
         name = self._topics.options.topic("events")
-        logger.info("Archiving %s to %s: %s.", name, self._path, self._keeping)
+        logger.info("Archiving %s to %s: %s.", name, self._path, self._policy)
         with lock:
             while not stop.is_set():
-                try:
-                    self._follow(ArchiveFolder(self._path), stop)
-                except OutageError as error:
-                    self._health.failed(error)
-                    stop.wait(1)
-                except OSError as error:
-                    cause = os.strerror(error.errno) if error.errno else error
-                    self._health.failed(
-                        ForecaseError(f"Cannot write to {self._path}: {cause}. Check the disk.")
-                    )
-                    stop.wait(FLUSH_SECONDS)
+                with self._health.retrying(OutageError):
+                    try:
+                        self._follow(ArchiveFolder(self._path), stop)
+                    except OSError as error:
+                        cause = os.strerror(error.errno) if error.errno else error
+                        problem = f"Cannot write to {self._path}: {cause}. Check the disk."
+                        raise OutageError("disk", problem) from None
 
-    def _follow(self, folder: ArchiveFolder, stop: Flag) -> None:
-        name, survey = self._topics.options.topic("events"), self._topics.survey()
-        offsets = self._resume(folder, Bookmark(name, survey.id, survey.end), survey.first)
-        with closing(Reader(self._topics, "events", offsets, may_jump=False)) as reader:
+    def _follow(self, folder: ArchiveFolder, stop: threading.Event) -> None:
+        folder.remove_drafts()
+        name, topic = self._topics.options.topic("events"), self._topics.offsets()
+        offsets = self._resume(folder, Bookmark(name, topic.id, topic.end), topic.first)
+        with open_reader(self._topics, "events", offsets, may_jump=False) as reader:
             while not stop.is_set():
-                self._forget(folder)  # first, as it may free a full disk
+                self._apply_retention(folder)  # first, as it may free a full disk
                 records = _gather(reader, stop)
-                latest = self._topics.survey()
-                if latest.id != survey.id:
+                latest = self._topics.offsets()
+                if latest.id != topic.id:
                     return
                 if records:
-                    rows = [row for record in records if (row := self._row(record, survey.id))]
-                    bookmark = Bookmark(name, survey.id, reader.positions())
+                    batch = DecodedBatch(self._decoder, records)
+                    pairs = zip(batch.events, batch.records, strict=True)
+                    rows = [self._row(event, record, topic.id) for event, record in pairs]
+                    bookmark = Bookmark(name, topic.id, reader.positions())
                     folder.append(pa.Table.from_pylist(rows, SCHEMA), bookmark)
                 reader.include(latest.first)
                 # An empty poll says nothing of the disk, unless there is nothing to write.
                 if records or reader.positions() == latest.end:
                     self._health.recovered()
 
-    def _forget(self, folder: ArchiveFolder) -> None:
-        if self._keeping.seconds is not None:
-            folder.forget_before(to_datetime(max(time.time() - self._keeping.seconds, 0)).date())
+    def _apply_retention(self, folder: ArchiveFolder) -> None:
+        if self._policy.seconds is not None:
+            folder.delete_before(to_datetime(max(time.time() - self._policy.seconds, 0)).date())
 
     def _resume(
         self, folder: ArchiveFolder, end: Bookmark, first: dict[int, int]
     ) -> dict[int, int]:
-        mark = folder.bookmark()
-        if mark is None and self._keeping.skip_existing:
-            folder.append(SCHEMA.empty_table(), mark := end)
-        if mark is not None and mark.topic != end.topic:
+        last = folder.bookmark()
+        if last is None and self._policy.skip_existing:
+            folder.append(SCHEMA.empty_table(), last := end)
+        if last is not None and last.topic != end.topic:
             raise ForecaseError(
-                f"{self._path} is the archive of {mark.topic}. Choose another --to."
+                f"{self._path} is the archive of {last.topic}. Choose another --to."
             )
         offsets = dict(first)
-        if mark is not None and mark.topic_id == end.topic_id:
-            for partition, offset in mark.offsets.items():
+        if last is not None and last.topic_id == end.topic_id:
+            for partition, offset in last.offsets.items():
                 offsets[partition] = min(max(offset, first[partition]), end.offsets[partition])
                 if offsets[partition] != offset:
                     logger.error(
@@ -125,20 +126,14 @@ class Archiver:
                     )
         return offsets
 
-    def _row(self, record: Record, topic_id: str) -> dict[str, Any] | None:
-        try:
-            event = self._decoder.decode(record.value)
-        except UnusableMessageError:
-            return None
-        if event is None:
-            return None
+    def _row(self, event: Event, record: Record, topic_id: str) -> dict[str, Any]:
         sent = event.attributes or {}
-        kept = {name: sent[name] for name in self._keeping.attributes if sent.get(name) is not None}
+        kept = {name: sent[name] for name in self._policy.attributes if sent.get(name) is not None}
         return {
             "case_id": event.case_id,
             "activity": event.activity,
             "timestamp": round(event.time * 1e6),
-            "resource": (self._keeping.resources and event.resource) or None,
+            "resource": (self._policy.resources and event.resource) or None,
             "lifecycle": event.lifecycle or None,
             "deadline": None if event.deadline is None else round(event.deadline * 1e6),
             "end": event.end,
@@ -151,7 +146,7 @@ class Archiver:
         }
 
 
-def _gather(reader: Reader, stop: Flag) -> list[Record]:
+def _gather(reader: Reader, stop: threading.Event) -> list[Record]:
     records: list[Record] = []
     size, until = 0, time.monotonic() + FLUSH_SECONDS
     while time.monotonic() < until and len(records) < FULL_FILE_ROWS and size < FLUSH_BYTES:

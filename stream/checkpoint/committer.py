@@ -1,160 +1,196 @@
-"""A worker's hold on its partitions, and the order in which it commits.
+"""The commit protocol: each event changes its case once, and each message has one content.
 
-Every accepted event changes its case exactly once, and every message is delivered at least once,
-always with the same content. For events, silence checks and all that they announce:
-
-1. Read the cases, and work out their new states and the outgoing messages. Nothing has changed yet.
-2. In one script, check that the partitions' ledger entries and the cases are as they were read,
-   then write the states and offsets, and put the encoded messages in the outbox: the commit.
-3. Send the messages, and wait for Kafka to confirm each.
-4. Commit a mark to Kafka: all up to here has been announced.
+1. Prepare a checkpoint: the cases' new states, the offsets and the messages. Nothing has changed.
+2. Write it to the store, the messages into the outbox, if its offsets and cases are as they were.
+3. Publish the messages, and wait for Kafka to confirm each.
+4. Commit the offsets to Kafka, which says that all up to them is published.
 5. Clear the outbox entry.
 
-Batches overlap. Step 3 ends before the next batch's step 2, and step 5 before its step 4. Under a
-backlog, step 2 is held until the next batch has read its cases, some of them from the held commit.
-Should that be refused, the next one would be too, as it expects the ledger that was to be written.
+After any error or rebalance, the partitions are claimed again. A failure before step 2 is thus
+computed again, and one after it is only published again, from the outbox.
 
-After any error or rebalance, the partitions are claimed anew. That fences off the last owner, sends
-the very bytes that it left in the outbox, and seeks to the store's offsets. A failure before step 2
-is thus worked out again, and one after it is only sent again.
-
-A mark ahead of the ledger shows that the store lost commits. Events up to the marks are then
-applied again without announcements, on every partition, before any goes further.
+Checkpoints overlap: step 3 ends before the next one's step 2, and step 5 before its step 4.
 """
 
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace as amend
 
 from forecase.stream.checkpoint.executor import SerialExecutor
-from forecase.stream.checkpoint.fencing import claim_partitions
-from forecase.stream.checkpoint.outbox import Entry, Outbox
-from forecase.stream.kafka.producer import TopicBatch
-from forecase.stream.kafka.source import Assignment, Source
-from forecase.stream.kafka.topics import TopicOffsets, Topics
-from forecase.stream.state.offsets import CommittedOffset, PartitionState, StoredOffsets
-from forecase.stream.state.store import SHARDS, CaseChangedError, Commit, LedgerChangedError, Store
+from forecase.stream.checkpoint.fencing import Claim, claim_partitions, write_fenced
+from forecase.stream.checkpoint.outbox import OutboxEntry, read_outbox
+from forecase.stream.errors import TaskRestartError
+from forecase.stream.kafka.producer import Producer, TopicBatch
+from forecase.stream.kafka.source import Source
+from forecase.stream.kafka.topics import Topics
+from forecase.stream.state.offsets import CommittedOffset, PartitionState, StoredOffsets, to_json
+from forecase.stream.state.store import CaseConflictError, Changes, Store
 
 
 @dataclass(frozen=True)
-class Servers:
-    store: Store
-    topics: Topics
-    source: Source
-    outbox: Outbox
-    sending: SerialExecutor
+class Checkpoint:
+    """All that one commit writes and publishes."""
 
-    def wait(self) -> None:
-        """Until no errand is left."""
-        self.sending.wait()
-        self.outbox.wait()
+    changes: Changes
+    offsets: StoredOffsets  # as they will be once it is written
+    entry: OutboxEntry
+    has_advanced: bool
+    on_published: Callable[[], None]
 
 
 class Committer:
-    def __init__(self, servers: Servers, assignment: Assignment, skip_existing: bool) -> None:
-        servers.wait()
-        self._servers = servers
-        self.partitions = assignment.partitions
-        self._held: Callable[[], None] | None = None
-        # States by case id that the store may not have yet.
-        self.unconfirmed: dict[str, bytes] = {}
-        self.claim = claim_partitions(
-            servers.store, servers.topics, self.partitions, servers.outbox.marks, skip_existing
-        )
-        self.ledger = self.claim.ledger
-        checked = [mark.checked_until for mark in self.claim.marks.values() if mark.checked_until]
-        self.checked_until = max(checked, default=None)
-        servers.outbox.send_leftovers(self.claim, self.partitions)
-        if not self.ledger.rebuild:
-            servers.outbox.mark(self._marks(self.ledger))
-        self.seek()
+    """Commits checkpoints, for the task thread.
+
+    Steps 2 and 3 run on the commit thread. Steps 4 and 5 run on the offset thread, since Kafka
+    lingers over each offset commit.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        source: Source,
+        producer: Producer,
+        commit_thread: SerialExecutor,
+        offset_thread: SerialExecutor,
+    ) -> None:
+        self._store, self._source, self._producer = store, source, producer
+        self._commit_thread, self._offset_thread = commit_thread, offset_thread
+        self.partitions: frozenset[int] = frozenset()
+        self.timers_until: float | None = None
+        self._stored = StoredOffsets()
+        self._pending: Checkpoint | None = None  # deferred, and not yet known to be written
+        self._is_flushed = True
+        # What this worker has published, which stands in where Kafka refused an offset commit.
+        self._published: dict[int, CommittedOffset] = {}
+        self._kafka_is_current = True
 
     @property
-    def offsets(self) -> dict[int, int]:
-        return {partition: self.ledger.of(partition).offset for partition in self.partitions}
+    def latest(self) -> StoredOffsets:
+        """What the next checkpoint builds on: the pending one's offsets, or else the store's."""
+        return self._pending.offsets if self._pending else self._stored
 
-    def shards(self, partition_count: int) -> list[int]:
-        return [shard for shard in range(SHARDS) if shard % partition_count in self.partitions]
+    def pending_states(self) -> dict[str, bytes]:
+        changes = self._pending.changes if self._pending else Changes()
+        return dict(zip(changes.case_ids, changes.states, strict=True))
 
-    def limit(self, partition: int) -> float:
-        """The offset at which to stop for now."""
-        rebuild = self.ledger.rebuild
-        if not rebuild:
-            return float("inf")
-        return max(
-            rebuild[partition].offset if partition in rebuild else 0, self.offsets[partition]
-        )
+    def claim(self, topics: Topics, partitions: frozenset[int], skip_existing: bool) -> Claim:
+        """Fence off the partitions' earlier owners, and publish what they left in the outbox."""
+        self.partitions, self._pending = partitions, None
+        self.wait()
+        claim = claim_partitions(self._store, topics, partitions, self._published, skip_existing)
+        self._stored = claim.stored
+        times = [each.timers_until for each in claim.committed.values() if each.timers_until]
+        self.timers_until = max(times, default=None)
+        for key, entry in read_outbox(self._store):
+            if any(each % len(claim.topic.end) in partitions for each in entry.offsets):
+                if not entry.was_published(claim.committed):
+                    self._producer.send(entry.messages)
+                    own = {
+                        partition: each
+                        for partition, each in entry.offsets.items()
+                        if partition in partitions and each.topic_id == claim.stored.topic_id
+                    }
+                    self._commit_offsets(own)
+                self._store.clear_outbox(key)
+        if not claim.stored.rebuild:
+            self._commit_offsets(self._to_commit(claim.stored))
+        return claim
 
-    def confirm(self, survey: TopicOffsets) -> None:
-        """Give up the hold if the topic is no longer the one that the offsets belong to."""
-        if survey.id != self.ledger.topic_id:
-            raise LedgerChangedError
-
-    def seek(self) -> None:
-        paused = [each for each, offset in self.offsets.items() if offset >= self.limit(each)]
-        self._servers.source.seek(self.offsets, paused)
-
-    def commit(
+    def prepare(
         self,
-        commit: Commit,
-        parcels: list[TopicBatch],
-        progress: dict[int, PartitionState] | None = None,
+        changes: Changes,
+        messages: list[TopicBatch],
+        states: dict[int, PartitionState] | None = None,
         ends_rebuild: bool = False,
-        then: Callable[[], None] = lambda: None,
-        hold: bool = False,
-    ) -> None:
-        """Take steps 2 to 5, or `hold` them until `release`. `then` is called after step 3."""
-        self.release()
-        servers = self._servers
-        entries = {each: self.ledger.of(each) for each in self.partitions} | (progress or {})
-        ledger = replace(
-            self.ledger,
-            progress={key: amend(entry, serial=entry.serial + 1) for key, entry in entries.items()},
-            rebuild={} if ends_rebuild else self.ledger.rebuild,
+        on_published: Callable[[], None] = lambda: None,
+    ) -> Checkpoint:
+        """Step 1."""
+        before = self.latest
+        states = {key: before.of(key) for key in self.partitions} | (states or {})
+        after = replace(
+            before,
+            partitions={k: amend(each, sequence=each.sequence + 1) for k, each in states.items()},
+            rebuild={} if ends_rebuild else before.rebuild,
         )
-        commit.expected_ledger = self.ledger.fields(self.partitions)
-        commit.ledger = ledger.fields(self.partitions)
-        entry = Entry(self._marks(ledger), [parcel for parcel in parcels if parcel.values])
-        if entry.parcels:
-            commit.outbox_key, commit.outbox = secrets.token_hex(8), msgspec.msgpack.encode(entry)
-        servers.sending.wait()
-        self.unconfirmed = dict(zip(commit.case_ids, commit.states, strict=True)) if hold else {}
-        if not hold:
-            servers.store.commit(commit)
-        offsets_before, self.ledger = self.offsets, ledger
-        is_news = self.offsets != offsets_before or not servers.outbox.is_marked
-        must_mark = is_news and not ledger.rebuild
+        changes.expected_metadata = before.to_metadata(self.partitions)
+        changes.metadata = after.to_metadata(self.partitions)
+        entry = OutboxEntry(self._to_commit(after), [each for each in messages if each.values])
+        if entry.messages:
+            changes.outbox_key, changes.outbox = secrets.token_hex(8), msgspec.msgpack.encode(entry)
+        has_advanced = any(each.offset != before.of(key).offset for key, each in states.items())
+        return Checkpoint(changes, after, entry, has_advanced, on_published)
+
+    def commit(self, checkpoint: Checkpoint) -> None:
+        """Returns after step 2. After a `CaseConflictError`, the caller may prepare another."""
+        self._await_pending()
+        self._commit_thread.submit(partial(write_fenced, self._store, checkpoint.changes))
+        self._commit_thread.wait()
+        self._stored = checkpoint.offsets
+        self._commit_thread.submit(partial(self._publish, checkpoint))
+
+    def defer(self, checkpoint: Checkpoint) -> None:
+        """Keep it pending until `flush`, so that the next batch's read need not wait for its write.
+
+        If it is then refused, so is all that was built on it, and the task must restart.
+        """
+        self._await_pending()
+        self._pending, self._is_flushed = checkpoint, False
+
+    def flush(self) -> None:
+        """Start the pending checkpoint's steps 2 to 5, and do not wait."""
+
+        def run(checkpoint: Checkpoint) -> None:
+            write_fenced(self._store, checkpoint.changes)
+            self._publish(checkpoint)
+
+        if self._pending and not self._is_flushed:
+            self._is_flushed = True
+            self._commit_thread.submit(partial(run, self._pending))
+
+    def wait(self) -> None:
+        """Until both threads are idle."""
+        self._commit_thread.wait()
+        self._offset_thread.wait()
+
+    def _publish(self, checkpoint: Checkpoint) -> None:
+        """Steps 3 to 5."""
+        entry = checkpoint.entry
 
         def finish() -> None:
-            if hold:
-                _commit_late(servers.store, commit)
-            servers.outbox.announce(commit.outbox_key, entry, must_mark)
-            then()
+            self._commit_offsets(entry.offsets)
+            if entry.messages:
+                self._store.clear_outbox(checkpoint.changes.outbox_key)
 
-        self._held = finish
-        if not hold:
-            self.release()
+        if entry.messages:
+            self._producer.send(entry.messages)
+        self._offset_thread.wait()
+        is_news = checkpoint.has_advanced or not self._kafka_is_current
+        if entry.messages or (is_news and not checkpoint.offsets.rebuild):
+            self._offset_thread.submit(finish)
+        checkpoint.on_published()
 
-    def release(self) -> None:
-        held, self._held = self._held, None
-        if held is not None:
-            self._servers.sending.start(held)
+    def _commit_offsets(self, offsets: dict[int, CommittedOffset]) -> None:
+        self._published.update(offsets)
+        encoded = {key: (each.offset, to_json(each)) for key, each in offsets.items()}
+        self._kafka_is_current = self._source.commit_offsets(encoded)
 
-    def _marks(self, ledger: StoredOffsets) -> dict[int, CommittedOffset]:
-        entries = {key: ledger.of(key) for key in self.partitions}
+    def _await_pending(self) -> None:
+        self.flush()
+        try:
+            self._commit_thread.wait()
+        except CaseConflictError:
+            raise TaskRestartError("case_conflict") from None
+        self._stored, self._pending = self.latest, None
+
+    def _to_commit(self, stored: StoredOffsets) -> dict[int, CommittedOffset]:
+        states = {key: stored.of(key) for key in self.partitions}
         return {
             key: CommittedOffset(
-                ledger.topic_id, entry.serial, entry.offset, entry.floor, self.checked_until
+                stored.topic_id, each.sequence, each.offset, each.floor, self.timers_until
             )
-            for key, entry in entries.items()
+            for key, each in states.items()
         }
-
-
-def _commit_late(store: Store, commit: Commit) -> None:
-    try:
-        store.commit(commit)
-    except CaseChangedError:  # the worker has gone on, so only a new claim can work it out again
-        raise LedgerChangedError from None

@@ -1,23 +1,22 @@
-"""Work that mostly waits for servers, done on a thread of its own while the worker goes on."""
+"""A background thread for work that mostly waits for servers."""
 
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 
 
 class SerialExecutor:
-    """One at a time, so that they happen in order."""
+    """Runs one job at a time on its thread, and hands each job's error to the submitting thread."""
 
     def __init__(self, thread: Executor) -> None:
         self._thread = thread
         self._running: Future[None] | None = None
 
-    def start(self, errand: Callable[[], None]) -> None:
-        """Call it after `wait`, so that no error is lost."""
-        assert self._running is None
-        self._running = self._thread.submit(errand)
+    def submit(self, job: Callable[[], None]) -> None:
+        self.wait()
+        self._running = self._thread.submit(job)
 
     def wait(self) -> None:
-        """Until the last one is done. If it failed, raise its error, once."""
+        """Until the last job is done. If it failed, raise its error, once."""
         running, self._running = self._running, None
         if running is not None:
             running.result()

@@ -1,4 +1,4 @@
-"""Takes over partitions, and decides from the store and Kafka together where to go on from."""
+"""Fencing: a worker claims partitions with a token, and the store refuses their earlier owners."""
 
 import logging
 import secrets
@@ -7,24 +7,27 @@ from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as amend
 
+from forecase.stream.errors import TaskRestartError
 from forecase.stream.kafka.topics import TopicOffsets, Topics
 from forecase.stream.state.offsets import (
     CommittedOffset,
     PartitionState,
     StoredOffsets,
-    newest_marks,
-    read_marks,
+    newest,
+    parse_committed,
 )
-from forecase.stream.state.store import Commit, Store
+from forecase.stream.state.store import Changes, MetadataConflictError, Store
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Claim:
-    ledger: StoredOffsets
-    marks: dict[int, CommittedOffset]
-    survey: TopicOffsets
+    """Where the store, the consumer group and the topic stood when partitions were claimed."""
+
+    stored: StoredOffsets
+    committed: dict[int, CommittedOffset]
+    topic: TopicOffsets
     lost_events: int
 
 
@@ -32,58 +35,72 @@ def claim_partitions(
     store: Store,
     topics: Topics,
     partitions: Collection[int],
-    known: dict[int, CommittedOffset],
+    published: dict[int, CommittedOffset],
     skip_existing: bool,
 ) -> Claim:
-    """From here on, the store refuses the commits of the partitions' earlier owners."""
+    """Write new tokens, and the offsets to go on from. A store that is behind starts a rebuild."""
     # Other workers go on meanwhile. Read in this order, each of the three is at most the next.
-    committed = read_marks(topics.committed())
-    stored = StoredOffsets.read(store.ledger())
-    survey = topics.survey()
+    in_kafka = parse_committed(topics.committed())
+    before = StoredOffsets.read(store)
+    topic = topics.offsets()
 
-    ledger = replace(stored, progress=dict(stored.progress))
-    touched = set(partitions)
-    if stored.topic_id != survey.id:
-        if stored.topic_id:
+    stored, touched = replace(before, partitions=dict(before.partitions)), set(partitions)
+    if before.topic_id != topic.id:
+        if before.topic_id:
             logger.warning("The events topic was made anew. Reading it from its beginning.")
-        ledger = StoredOffsets(survey.id)
-        touched |= set(stored.progress)
+        stored = StoredOffsets(topic.id)
+        touched |= set(before.partitions)
 
-    marks = newest_marks(survey.id, committed, known, ledger.rebuild)
-    if skip_existing and not stored.topic_id and not marks:
-        ledger.progress = {
-            key: PartitionState(offset=end, floor=end) for key, end in survey.end.items()
+    committed = newest(topic.id, in_kafka, published, stored.rebuild)
+    if skip_existing and not before.topic_id and not committed:
+        stored.partitions = {
+            key: PartitionState(offset=end, floor=end) for key, end in topic.end.items()
         }
-        touched |= set(survey.end)
-    if ledger.has_lost(marks):
-        if not ledger.rebuild:
+        touched |= set(topic.end)
+    if stored.is_behind(committed):
+        if not stored.rebuild:
             logger.warning("Redis has lost state. Rebuilding it from the events topic.")
-        ledger.rebuild = {
-            partition: amend(mark, offset=min(mark.offset, survey.end[partition]))
-            for partition, mark in marks.items()
+        stored.rebuild = {
+            key: amend(each, offset=min(each.offset, topic.end[key]))
+            for key, each in committed.items()
         }
 
     lost_events = 0
     for partition in partitions:
-        progress, mark = ledger.of(partition), marks.get(partition)
-        if mark is not None:
-            progress = amend(progress, offset=max(progress.offset, mark.floor), floor=mark.floor)
-        first, end = survey.first.get(partition, 0), survey.end.get(partition, 0)
-        if progress.offset > end:
+        state, known = stored.of(partition), committed.get(partition)
+        if known is not None:
+            state = amend(state, offset=max(state.offset, known.floor), floor=known.floor)
+        first, end = topic.first.get(partition, 0), topic.end.get(partition, 0)
+        if state.offset > end:
             logger.error("Kafka has lost the end of partition %d, from offset %d.", partition, end)
-        elif progress.offset < first and (progress.serial or mark):
-            unread = first - max(progress.offset, mark.offset if mark else 0)
-            lost_events += max(unread, 0)
+        elif state.offset < first and (state.sequence or known):
+            lost_events += max(first - max(state.offset, known.offset if known else 0), 0)
             logger.error(
                 "Partition %d no longer holds offsets %d to %d. Their cases lack those events.",
-                *(partition, progress.offset, first - 1),
+                *(partition, state.offset, first - 1),
             )
-        ledger.progress[partition] = amend(
-            progress,
+        stored.partitions[partition] = amend(
+            state,
             owner=secrets.token_hex(8),
-            serial=max(progress.serial, mark.serial if mark else 0) + 1,
-            offset=min(max(progress.offset, first), end),
+            sequence=max(state.sequence, known.sequence if known else 0) + 1,
+            offset=min(max(state.offset, first), end),
         )
 
-    store.commit(Commit(stored.fields(touched), ledger.fields(touched)))
-    return Claim(ledger, marks, survey, lost_events)
+    write_fenced(store, Changes(before.to_metadata(touched), stored.to_metadata(touched)))
+    return Claim(stored, committed, topic, lost_events)
+
+
+def write_fenced(store: Store, changes: Changes) -> None:
+    """If the stored offsets are not as expected, restart the task, saying how they differ."""
+    try:
+        return store.write(changes)
+    except MetadataConflictError:
+        expected = StoredOffsets.from_metadata(changes.expected_metadata)
+    found = StoredOffsets.read(store)
+    pairs = [(state, found.of(key)) for key, state in expected.partitions.items()]
+    if expected.topic_id and found.topic_id not in ("", expected.topic_id):
+        raise TaskRestartError("topic_replaced")
+    if any(theirs.sequence < ours.sequence for ours, theirs in pairs):
+        raise TaskRestartError("state_lost")
+    is_fenced = any(theirs.owner != ours.owner for ours, theirs in pairs)
+    raise TaskRestartError("fenced" if is_fenced else "metadata_conflict")

@@ -1,4 +1,8 @@
-"""Ends a rebuild. Events cannot tell which alerts went out, or which silences were announced."""
+"""Recovery after the store has lost commits, which shows as Kafka's offsets being ahead of it.
+
+Every partition is first replayed up to its committed offset, publishing nothing. Events cannot
+tell which alerts went out or which timers fired, so that is restored here, before any goes further.
+"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -8,14 +12,13 @@ from itertools import islice
 import msgspec
 
 from forecase.events.messages import Alert
-from forecase.models.case.state import Status
-from forecase.models.monitor.alerts import ALERT_KINDS
+from forecase.models.case.state import ALERT_KINDS, Status
 from forecase.models.monitor.monitor import BatchResult, Monitor
-from forecase.stream.checkpoint.committer import Committer, Servers
-from forecase.stream.kafka.codec import parcels_of
+from forecase.stream.checkpoint.committer import Committer
+from forecase.stream.checkpoint.outbox import encode_result
 from forecase.stream.kafka.reader import read_to_end
 from forecase.stream.kafka.topics import Topics
-from forecase.stream.state.store import SHARDS, Commit
+from forecase.stream.state.store import SHARDS, Changes, Store
 from forecase.stream.state.transaction import CaseTransaction
 
 logger = logging.getLogger(__name__)
@@ -27,27 +30,28 @@ _decode = msgspec.json.Decoder(Alert).decode
 
 
 def finish_rebuild(
-    servers: Servers,
-    tenure: Committer,
+    topics: Topics,
+    store: Store,
+    committer: Committer,
     monitor: Monitor,
     keep_closed: float,
     on_progress: Callable[[], None],
 ) -> None:
-    for alerted in last_alerts(servers.topics, on_progress):
-        checkout = CaseTransaction(servers.store, alerted)
-        for case_id, case in checkout.cases.items():
+    for alerted in last_alerts(topics, on_progress):
+        transaction = CaseTransaction.begin(store, alerted)
+        for case_id, case in transaction.cases.items():
             case.status = case.alerted = alerted[case_id]
             case.has_alerted = True
-        tenure.commit(checkout.commit(monitor, keep_closed), [])
+        committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
 
-    checked = [mark.checked_until for mark in tenure.ledger.rebuild.values() if mark.checked_until]
-    while checked and (due := servers.store.due(range(SHARDS), max(checked), CASES_A_COMMIT)):
-        checkout = CaseTransaction(servers.store, due)
-        news = BatchResult(alerts=monitor.check(checkout.cases, max(checked)).alerts)
-        tenure.commit(checkout.commit(monitor, keep_closed), parcels_of(news))
+    times = [each.timers_until for each in committer.latest.rebuild.values() if each.timers_until]
+    while times and (due := store.due(range(SHARDS), max(times), CASES_A_COMMIT)):
+        transaction = CaseTransaction.begin(store, due)
+        alerts = BatchResult(alerts=monitor.check(transaction.cases, max(times)).alerts)
+        changes = transaction.prepare(monitor, keep_closed)
+        committer.commit(committer.prepare(changes, encode_result(alerts)))
         on_progress()
-    tenure.commit(Commit(), [], ends_rebuild=True)
-    tenure.seek()
+    committer.commit(committer.prepare(Changes(), [], ends_rebuild=True))
     logger.warning("The rebuild is complete.")
 
 
@@ -59,8 +63,8 @@ def last_alerts(topics: Topics, on_progress: Callable[[], None]) -> Iterator[dic
         for record in records:
             with suppress(msgspec.DecodeError):
                 alert = _decode(record.value or b"")
-                standing = alert.position, alert.as_of.timestamp(), _STATUSES[alert.kind]
-                last[alert.case_id] = max(standing, last.get(alert.case_id, standing))
+                ordered = alert.position, alert.as_of.timestamp(), _STATUSES[alert.kind]
+                last[alert.case_id] = max(ordered, last.get(alert.case_id, ordered))
     left = ((case_id, status) for case_id, (_, _, status) in last.items())
     while batch := dict(islice(left, CASES_A_COMMIT)):
         yield batch

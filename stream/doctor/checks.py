@@ -53,7 +53,7 @@ def _topic(topics: Topics, kind: str) -> str:
         if is_needed(topics, kind):
             raise
         return Note(f"{error} It is needed only if you seed.")
-    count = len(topics.survey(kind).end)
+    count = len(topics.offsets(kind).end)
     return "1 partition" if count == 1 else f"{count} partitions"
 
 

@@ -1,4 +1,4 @@
-"""What one of the doctor's checks comes to."""
+"""The result of one of the doctor's checks."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -11,6 +11,8 @@ class Note(str):
 
 
 class Finding(NamedTuple):
+    """One line of the doctor's output."""
+
     subject: str
     verdict: Literal["ok", "note", "FAILED"]
     text: str

@@ -1,11 +1,12 @@
 """How the newest messages of the events topic would be read. It joins no consumer group."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
-from forecase.events.event import Event, UnusableMessageError
+from forecase.events.event import Event
+from forecase.stream.kafka.codec import DecodedBatch
 from forecase.stream.kafka.reader import read_to_end
 from forecase.stream.kafka.topics import Topics
 
@@ -14,10 +15,12 @@ SAMPLE_MESSAGES = 1_000
 
 @dataclass
 class Sample:
-    events: list[Event] = field(default_factory=list)
-    received: list[float] = field(default_factory=list)  # the times of their Kafka records
-    skipped: int = 0
-    rejections: Counter[str] = field(default_factory=Counter)
+    """The newest messages, with the events in time order."""
+
+    events: list[Event]
+    received: list[float]  # the times of their Kafka records
+    skipped: int
+    rejections: Counter[str]
 
 
 def sample_events(topics: Topics, decoder: EventDecoder) -> Sample:
@@ -25,19 +28,14 @@ def sample_events(topics: Topics, decoder: EventDecoder) -> Sample:
         name = topics.options.topic("events")
         raise ForecaseError(f"There is no topic {name}. Check --topic and --process.")
     topics.check_rights("events", "READ")
-    survey, sample, heard = topics.survey(), Sample(), []
-    each = SAMPLE_MESSAGES // len(survey.end) + 1
-    starts = {key: max(end - each, survey.first[key]) for key, end in survey.end.items()}
-    for records in read_to_end(topics, "events", starts):
-        for record in records:
-            try:
-                if (event := decoder.decode(record.value)) is None:
-                    sample.skipped += 1
-                else:
-                    heard.append((event, record.timestamp / 1_000))
-            except UnusableMessageError as error:
-                sample.rejections[str(error)] += 1
-    for event, received in sorted(heard, key=lambda each: each[0].time):
-        sample.events.append(event)
-        sample.received.append(received)
-    return sample
+    topic = topics.offsets()
+    each = SAMPLE_MESSAGES // len(topic.end) + 1
+    starts = {key: max(end - each, topic.first[key]) for key, end in topic.end.items()}
+    batch = DecodedBatch(decoder, *read_to_end(topics, "events", starts))
+    timed = sorted(zip(batch.events, batch.received, strict=True), key=lambda pair: pair[0].time)
+    return Sample(
+        [event for event, _ in timed],
+        [received for _, received in timed],
+        batch.skipped.total(),
+        Counter(reason for _, reason in batch.rejections),
+    )

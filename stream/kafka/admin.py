@@ -10,12 +10,12 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
 from forecase.config.settings import KafkaOptions
-from forecase.stream.errors import OutageError, reaching
-from forecase.stream.kafka.config import TIMEOUT_SECONDS, kafka_python_client, librdkafka_client
+from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
+from forecase.stream.kafka.config import kafka_python_client, librdkafka_client
 
 
 class Admin:
-    """Connects when it is first used, and again after any error, which becomes `OutageError`."""
+    """An admin client for one thread. It connects when first used, and again after any error."""
 
     def __init__(self, options: KafkaOptions) -> None:
         self._options = options
@@ -45,7 +45,7 @@ class Admin:
                 **kafka_python_client(self._options), request_timeout_ms=TIMEOUT_SECONDS * 1_000
             )
         except KafkaTimeoutError:
-            if (cause := why_refused(self._options)) is None:
+            if (cause := diagnose(self._options)) is None:
                 raise
         raise self._outage(cause)
 
@@ -53,7 +53,7 @@ class Admin:
         return OutageError("Kafka", f"Kafka at {self._options.kafka} cannot be used: {cause}.")
 
 
-PATIENCE_SECONDS = 6
+DIAGNOSIS_SECONDS = 6
 UNREACHABLE_BROKER = (
     "it names a broker that cannot be reached from here. Check that broker, and its "
     "advertised.listeners"
@@ -73,14 +73,14 @@ _ADVICE = {
 }
 
 
-def why_refused(options: KafkaOptions) -> str | None:
+def diagnose(options: KafkaOptions) -> str | None:
     """The cause and what to do about it, if it is a known one."""
     errors: list[confluent_kafka.KafkaError] = []
     producer = confluent_kafka.Producer(
         librdkafka_client(options)
         | {"error_cb": errors.append, "logger": logging.getLogger("librdkafka")}
     )
-    until = time.monotonic() + PATIENCE_SECONDS
+    until = time.monotonic() + DIAGNOSIS_SECONDS
     while not errors and time.monotonic() < until:
         producer.poll(0.05)
     return next(

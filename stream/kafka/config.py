@@ -5,8 +5,7 @@ from typing import Any
 
 from forecase.config.settings import KafkaOptions
 from forecase.errors import ForecaseError
-
-TIMEOUT_SECONDS = 4
+from forecase.stream.errors import TIMEOUT_SECONDS
 
 
 class EmbeddedKafka(KafkaOptions):

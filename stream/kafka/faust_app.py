@@ -19,13 +19,15 @@ from forecase.stream.kafka.source import Fetch
 
 @dataclass(frozen=True)
 class Delivery:
-    """The next fetch waits until the agent sets `taken`, which keeps memory bounded."""
+    """A fetch for the agent. The next waits until it sets `processed`, which bounds memory."""
 
     fetch: Fetch
-    taken: asyncio.Event
+    processed: asyncio.Event
 
 
 class FetchingConsumer(driver.Consumer):
+    """Delivers one fetch at a time, on the event loop."""
+
     logger = FAUST_LOGGER
     _thread: FetchingThread
 
@@ -36,7 +38,7 @@ class FetchingConsumer(driver.Consumer):
         """The worker seeks, to the store's offsets."""
 
     def _filter_tps_with_pending_acks(self, topics: Any = None) -> Any:
-        """The worker commits, with a mark. Faust's own count of offsets is dropped."""
+        """The worker commits offsets itself. Faust's own count of offsets is dropped."""
         self._acked.clear()
         self._acked_index.clear()
         return iter(())
@@ -47,31 +49,33 @@ class FetchingConsumer(driver.Consumer):
             fetching = asyncio.run_coroutine_threadsafe(
                 self._thread.fetch(), self._thread.thread_loop
             )
-            outcome = await fetcher.wait(asyncio.wrap_future(fetching))
+            waited = await fetcher.wait(asyncio.wrap_future(fetching))
             # A fetch that a rebalance cuts off is dropped: the next claim seeks back over it.
-            place = next(iter(self._active_partitions), None)
-            if not outcome.stopped and outcome.result and place and self.flow_active:
-                await self._deliver(place, Delivery(outcome.result, asyncio.Event()))
+            tp = next(iter(self._active_partitions), None)
+            if not waited.stopped and waited.result and tp and self.flow_active:
+                await self._deliver(tp, Delivery(waited.result, asyncio.Event()))
 
-    async def _deliver(self, place: TP, delivery: Any) -> None:
+    async def _deliver(self, tp: TP, delivery: Any) -> None:
         message = ConsumerMessage(
-            *(place.topic, place.partition, 0, 0.0, 0, None, None, delivery, None, 0, 0, place),
+            *(tp.topic, tp.partition, 0, 0.0, 0, None, None, delivery, None, 0, 0, tp),
             generation_id=self.app.consumer_generation_id,
         )
         await self.wait_first(self.callback(message), self.suspend_flow.wait())
-        await self.wait_first(delivery.taken.wait(), self.suspend_flow.wait())
+        await self.wait_first(delivery.processed.wait(), self.suspend_flow.wait())
 
 
-class _AsItIs(faust.Schema):  # type: ignore[type-arg]
+class _RawSchema(faust.Schema):  # type: ignore[type-arg]
     def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
         return message.value
 
 
-class FetchingTransport(driver.Transport):
+class _FetchingTransport(driver.Transport):
     Consumer = FetchingConsumer
 
 
 class FetchingApp(faust.App):
+    """A Faust app with that consumer, and no producer, tables or web server."""
+
     logger = FAUST_LOGGER
 
     class BootStrategy(base.BootStrategy):
@@ -90,10 +94,10 @@ class FetchingApp(faust.App):
 
     def deliveries(self) -> Any:
         """The events topic, as a channel of `Delivery`."""
-        return self.topic(self.kafka_options.topic("events"), schema=_AsItIs())
+        return self.topic(self.kafka_options.topic("events"), schema=_RawSchema())
 
-    def _new_transport(self) -> FetchingTransport:
-        return FetchingTransport(self.conf.broker_consumer, self)
+    def _new_transport(self) -> _FetchingTransport:
+        return _FetchingTransport(self.conf.broker_consumer, self)
 
     def _create_directories(self) -> None:
         """There are no tables, so nothing is kept on disk."""

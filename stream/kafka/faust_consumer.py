@@ -1,6 +1,6 @@
 """The consumer's own thread: it fetches whole batches, and seeks and commits as the worker says.
 
-Only this and transport.py touch Faust's and aiokafka's private parts, so both libraries are pinned.
+Only this and faust_app.py touch Faust's and aiokafka's private parts, so both libraries are pinned.
 """
 
 import asyncio
@@ -12,16 +12,14 @@ from typing import Any, TypeVar
 import aiokafka
 import faust
 import msgspec
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP
 
 from forecase.config.settings import KafkaOptions
-from forecase.stream.errors import OutageError
-from forecase.stream.kafka.config import TIMEOUT_SECONDS, python_client
+from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, TaskRestartError
+from forecase.stream.kafka.config import python_client
 from forecase.stream.kafka.source import Assignment, Fetch
-from forecase.stream.state.store import LedgerChangedError
 
 MAX_BATCH = 2_048
 FAUST_LOGGER = logging.getLogger("faust")  # or these subclasses would log under our name
@@ -38,19 +36,16 @@ class _Record(msgspec.Struct, gc=False):
     value: bytes | None
 
 
-def _light_record(_: object, place: TP, record: Any) -> _Record:
-    return _Record(place.partition, record.offset, record.timestamp, record.key, record.value)
-
-
-# aiokafka's own records cost more to make than their events do to decode.
-PartitionRecords._consumer_record = _light_record
+def _light_record(tp: TP, record: Any) -> _Record:
+    """aiokafka's own records cost more to make than their events do to decode."""
+    return _Record(tp.partition, record.offset, record.timestamp, record.key, record.value)
 
 
 class FetchingThread(driver.AIOKafkaConsumerThread):
-    """The consumer's own thread, where heartbeats go on. It is the worker's `Source`."""
+    """The consumer thread, where heartbeats go on too."""
 
     logger = FAUST_LOGGER
-    granted: Assignment | None = None
+    assigned: Assignment | None = None
     _positions: dict[int, int]
 
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
@@ -72,14 +67,14 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         await super().on_partitions_revoked(revoked)
-        self.granted, self._positions = None, {}
+        self.assigned, self._positions = None, {}
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         await super().on_partitions_assigned(assigned, generation_id)
-        self.granted = Assignment(generation_id, frozenset(tp.partition for tp in assigned))
+        self.assigned = Assignment(generation_id, frozenset(tp.partition for tp in assigned))
 
     def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust's stall warnings count single messages. /healthz takes their place."""
+        """Faust's stall warnings count single messages. /healthz takes their tp."""
 
     async def fetch(self) -> Fetch | None:
         consumer = self._ensure_consumer()
@@ -89,13 +84,15 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             await asyncio.sleep(0.05)  # the worker is about to seek
             return None
         except OffsetOutOfRangeError:
-            return Fetch(error=LedgerChangedError())
+            return Fetch(error=TaskRestartError("offset_out_of_range"))
         except KafkaError as error:
             return Fetch(error=OutageError("Kafka", f"The events cannot be read: {error!r}"))
         starts, states = self._positions, consumer._subscription.subscription.assignment
         if not states or not states.active or not starts:
             return None
-        self._positions = {key: states.state_value(self._place(key)).position for key in starts}
+        self._positions = {
+            key: states.state_value(self._topic_partition(key)).position for key in starts
+        }
         if self._positions == starts:
             return None
         is_full = sum(map(len, records.values())) == MAX_BATCH
@@ -104,6 +101,9 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     async def _newest_records(self, consumer: aiokafka.AIOKafkaConsumer) -> dict[int, list[Any]]:
         """What was fetched ahead is as old as the last batch, so add what has come since."""
         positions = self._positions
+        for buffered in consumer._fetcher._records.values():
+            if unpacker := getattr(buffered, "_partition_records", None):  # or else it is an error
+                unpacker._consumer_record = _light_record
         ahead = await self._fetch_records(consumer, set(), 0, MAX_BATCH)
         since: Mapping[TP, list[Any]] = {}
         if room := MAX_BATCH - sum(map(len, ahead.values())):
@@ -112,46 +112,50 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             ahead = {}
         return {tp.partition: [*ahead.get(tp, ()), *since.get(tp, ())] for tp in {*ahead, *since}}
 
-    async def move(self, offsets: dict[int, int], paused: Collection[int]) -> None:
-        if self.granted is None or self.granted.partitions != offsets.keys():
-            raise LedgerChangedError
+    async def seek_all(self, offsets: dict[int, int], paused: Collection[int]) -> None:
+        if self.assigned is None or self.assigned.partitions != offsets.keys():
+            raise TaskRestartError("rebalance")
         consumer = self._ensure_consumer()
         for partition, offset in offsets.items():
-            consumer.seek(self._place(partition), offset)
-            (consumer.pause if partition in paused else consumer.resume)(self._place(partition))
+            consumer.seek(self._topic_partition(partition), offset)
+            (consumer.pause if partition in paused else consumer.resume)(
+                self._topic_partition(partition)
+            )
         self._positions = dict(offsets)
 
-    async def store_offsets(self, offsets: dict[int, tuple[int, str]]) -> bool:
+    async def commit_offsets(self, offsets: dict[int, tuple[int, str]]) -> bool:
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(TIMEOUT_SECONDS / 2):
-                noted = {self._place(partition): each for partition, each in offsets.items()}
-                await self._ensure_consumer().commit(noted)
+                by_tp = {
+                    self._topic_partition(partition): each for partition, each in offsets.items()
+                }
+                await self._ensure_consumer().commit(by_tp)
                 return True
         return False
 
-    def _place(self, partition: int) -> aiokafka.TopicPartition:
+    def _topic_partition(self, partition: int) -> aiokafka.TopicPartition:
         return aiokafka.TopicPartition(self._options.topic("events"), partition)
 
 
 class FaustSource:
-    """The consumer, as the worker's thread calls it."""
+    """The `Source` that the task and offset threads call. It waits for the consumer thread."""
 
     def __init__(self, app: faust.App) -> None:
         self._thread: FetchingThread = app.consumer._thread  # type: ignore[attr-defined]
 
     @property
     def assignment(self) -> Assignment | None:
-        return self._thread.granted
+        return self._thread.assigned
 
     def seek(self, offsets: dict[int, int], paused: Collection[int]) -> None:
         try:
-            self._call(self._thread.move(offsets, paused))
+            self._call(self._thread.seek_all(offsets, paused))
         except TimeoutError:  # as after a freeze
-            raise LedgerChangedError from None
+            raise TaskRestartError("consumer_timeout") from None
 
-    def commit(self, offsets: dict[int, tuple[int, str]]) -> bool:
+    def commit_offsets(self, offsets: dict[int, tuple[int, str]]) -> bool:
         with suppress(TimeoutError):
-            return self._call(self._thread.store_offsets(offsets))
+            return self._call(self._thread.commit_offsets(offsets))
         return False
 
     def _call(self, work: Coroutine[Any, Any, T]) -> T:

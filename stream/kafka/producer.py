@@ -1,4 +1,4 @@
-"""Sends a worker's messages and waits until Kafka has them all.
+"""The producer: sends messages, and waits until Kafka has them all.
 
 This is librdkafka's producer and not Faust's: it partitions and batches outside the interpreter.
 """
@@ -6,11 +6,12 @@ This is librdkafka's producer and not Faust's: it partitions and batches outside
 import logging
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException
 
 from forecase.config.settings import KafkaOptions
-from forecase.stream.errors import reaching
-from forecase.stream.kafka.config import TIMEOUT_SECONDS, librdkafka_client
+from forecase.stream.errors import TIMEOUT_SECONDS, reaching
+from forecase.stream.kafka.config import librdkafka_client
 
 
 class TopicBatch(NamedTuple):
@@ -21,34 +22,36 @@ class TopicBatch(NamedTuple):
     values: list[bytes]
 
 
-class Sender:
-    def __init__(self, options: KafkaOptions) -> None:
-        self._options = options
-        self._producer: Producer | None = None
-        self._refusal: KafkaError | None = None
+class Producer:
+    """An idempotent producer, for one thread at a time. It connects when it is first used."""
 
-    def send(self, parcels: list[TopicBatch]) -> None:
+    def __init__(self, options: KafkaOptions, timeout: float = 2 * TIMEOUT_SECONDS) -> None:
+        self._options, self._timeout = options, timeout
+        self._producer: confluent_kafka.Producer | None = None
+        self._failure: KafkaError | None = None
+
+    def send(self, batches: list[TopicBatch]) -> None:
         """Raises `OutageError` unless every message was delivered."""
         # A producer that failed is dropped, so that nothing queued in it goes out later.
         producer, self._producer = self._producer or self._connect(), None
-        self._refusal = None
+        self._failure = None
         with reaching("Kafka", self._options.kafka, KafkaException, TimeoutError):
             try:
-                for parcel in parcels:
-                    topic, produce = self._options.topic(parcel.kind), producer.produce
-                    for key, value in zip(parcel.keys, parcel.values, strict=True):
+                for batch in batches:
+                    topic, produce = self._options.topic(batch.kind), producer.produce
+                    for key, value in zip(batch.keys, batch.values, strict=True):
                         produce(topic, value, key or None)
-                if producer.flush(2 * TIMEOUT_SECONDS):
+                if producer.flush(self._timeout):
                     raise TimeoutError("messages were not confirmed in time")
-                if self._refusal is not None:
-                    raise KafkaException(self._refusal.str())
+                if self._failure is not None:
+                    raise KafkaException(self._failure.str())
             except BaseException:
                 producer.purge(blocking=False)
                 raise
         self._producer = producer
 
-    def _connect(self) -> Producer:
-        return Producer(
+    def _connect(self) -> confluent_kafka.Producer:
+        return confluent_kafka.Producer(
             librdkafka_client(self._options)
             | {
                 "enable.idempotence": True,
@@ -57,10 +60,10 @@ class Sender:
                 "queue.buffering.max.messages": 0,
                 "socket.nagle.disable": True,
                 "delivery.report.only.error": True,
-                "on_delivery": self._note_refusal,
+                "on_delivery": self._on_failure,
                 "logger": logging.getLogger("librdkafka"),
             }
         )
 
-    def _note_refusal(self, error: KafkaError | None, _message: object) -> None:
-        self._refusal = self._refusal or error
+    def _on_failure(self, error: KafkaError | None, _message: object) -> None:
+        self._failure = self._failure or error

@@ -1,4 +1,4 @@
-"""What a worker asks of its consumer."""
+"""The consumer's interface, as a worker uses it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 
 class Record(Protocol):
+    """A Kafka record, from any client."""
+
     partition: int
     offset: int
     timestamp: int  # milliseconds
@@ -25,16 +27,20 @@ class Fetch:
 
 
 class Assignment(NamedTuple):
+    """The partitions that the consumer group gave to this worker."""
+
     generation: int
     partitions: frozenset[int]
 
 
 class Source(Protocol):
+    """A member of the consumer group. Any thread but the consumer's own may call it."""
+
     @property
     def assignment(self) -> Assignment | None:
         """None while the group is rebalancing."""
 
     def seek(self, offsets: dict[int, int], paused: Collection[int]) -> None: ...
 
-    def commit(self, offsets: dict[int, tuple[int, str]]) -> bool:
-        """Commit offsets with a note each. Returns whether Kafka took them."""
+    def commit_offsets(self, offsets: dict[int, tuple[int, str]]) -> bool:
+        """Commit offsets with metadata for each. Returns whether Kafka took them."""

@@ -47,6 +47,8 @@ class TopicOffsets:
 
 
 class Topics:
+    """One process's topics and consumer group, for one thread. A `kind` names a topic."""
+
     def __init__(self, options: KafkaOptions) -> None:
         self.options = options
         self._admin = Admin(options)
@@ -111,20 +113,20 @@ class Topics:
                 ) from None
             admin.wait_for_topics([] if only_try else [name])
 
-    def survey(self, kind: str = "events") -> TopicOffsets:
+    def offsets(self, kind: str = "events") -> TopicOffsets:
         topic_id, partitions = self._partitions(kind)
 
-        def offsets(which: int) -> dict[int, int]:
+        def ask(which: int) -> dict[int, int]:
             with self._admin.connected() as admin:
                 found = admin.list_partition_offsets(
                     dict.fromkeys(partitions, which), _READ_COMMITTED
                 )
             return {each.partition: found[each].offset for each in sorted(partitions)}
 
-        return TopicOffsets(topic_id, offsets(_EARLIEST), offsets(_LATEST))
+        return TopicOffsets(topic_id, ask(_EARLIEST), ask(_LATEST))
 
     def committed(self) -> dict[int, tuple[int, str]]:
-        """The workers' group's offset and its note, for each partition of the events."""
+        """The workers' group's offset and its metadata, for each partition of the events."""
         group, (_, partitions) = self.options.process, self._partitions("events")
         with self._admin.connected() as admin:
             found = _group_offsets(admin, group, partitions)

@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 
 from forecase.events.messages import AlertKind, Trigger
 from forecase.models.monitor.monitor import BatchResult
+from forecase.stream.errors import RESTART_CAUSES
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch
 from forecase.stream.metrics.accuracy import AccuracyMetrics
@@ -22,13 +23,16 @@ SECONDS_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.
 
 
 class Metrics:
-    """Counters are this worker's own. The case gauges are shared, so one worker exports them."""
+    """A worker's metrics. Its task and commit threads write them, and a scrape's thread reads.
+
+    Counters are this worker's own. The case gauges are shared, so one worker exports them.
+    """
 
     def __init__(self, process: str, store: Store, models: ModelReloader, health: Health) -> None:
         self._process, self._store, self._models, self._health = process, store, models, health
         self._own = own = CollectorRegistry()
         self._accuracy = AccuracyMetrics(models)
-        self._leads = False
+        self._exports_cases = False
         ProcessCollector(registry=own)
 
         def counter(name: str, about: str, *labels: str) -> Counter:
@@ -40,7 +44,8 @@ class Metrics:
         def histogram(name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
             return Histogram(f"forecase_{name}", about, buckets=buckets, registry=own)
 
-        self.lost = counter("lost_events", "Events that Kafka deleted before they were read.")
+        self.lost_events = counter("lost_events", "Events that Kafka deleted unread.")
+        self.task_restarts = counter("task_restarts", "New claims of the partitions.", "cause")
         self._events = counter("events", "Events accepted.")
         self._repeats = counter("repeated_events", "Events with a repeated id, or seeded already.")
         self._rejections = counter("rejections", "Messages that could not be used.")
@@ -54,7 +59,9 @@ class Metrics:
         self._lag = gauge("lag_events", "Events waiting in this worker's partitions.")
         self._partitions = gauge("partitions", "Partitions that this worker holds.")
         self._rebuilding = gauge("rebuilding", "1 while state is rebuilt from the events topic.")
-        self._clock = gauge("clock_timestamp_seconds", "The time up to which silences are checked.")
+        self._watermark = gauge(
+            "clock_timestamp_seconds", "The time up to which silences are checked."
+        )
         self._batch_size = histogram(
             "batch_size_events", "Events in a batch.", (1, 4, 16, 64, 256, 1_024, 2_048)
         )
@@ -66,53 +73,55 @@ class Metrics:
             self._predictions.labels(trigger)
         for kind in get_args(AlertKind):
             self._alerts.labels(kind)
+        for cause in RESTART_CAUSES:
+            self.task_restarts.labels(cause)
 
-    def took(self, batch: DecodedBatch, outcome: BatchResult) -> None:
-        self._repeats.inc(outcome.repeats)
+    def record_batch(self, batch: DecodedBatch, result: BatchResult) -> None:
+        self._repeats.inc(result.repeats)
         self._rejections.inc(len(batch.rejections))
         for reason in ("tombstone", "filtered"):
             self._skipped.labels(reason).inc(batch.skipped[reason])
-        self._new_activities.inc(outcome.unseen_activities)
-        self._new_resources.inc(outcome.unseen_resources)
+        self._new_activities.inc(result.unseen_activities)
+        self._new_resources.inc(result.unseen_resources)
         if batch.events:
             self._batch_size.observe(len(batch.events))
         latencies = (time.time() - np.array(batch.received)).clip(min=0)
         buckets = np.searchsorted(SECONDS_BUCKETS, latencies)
         self._latencies = self._latencies + np.bincount(buckets, minlength=len(self._latencies))
         self._latency_sum += float(latencies.sum())
-        self._announced(outcome)
+        self._record_result(result)
         # Last, so that a scrape that counts an event has all else about it too.
-        self._events.inc(len(batch.events) - outcome.repeats)
+        self._events.inc(len(batch.events) - result.repeats)
 
-    def _announced(self, outcome: BatchResult) -> None:
-        predictions = outcome.predictions
+    def _record_result(self, result: BatchResult) -> None:
+        predictions = result.predictions
         for trigger, count in Counts([each.trigger for each in predictions]).items():
             self._predictions.labels(trigger).inc(count)
-        for kind, count in Counts([each.kind for each in outcome.alerts]).items():
+        for kind, count in Counts([each.kind for each in result.alerts]).items():
             self._alerts.labels(kind).inc(count)
         self._baselines.inc(sum([each.baseline for each in predictions]))
         midway = [each for each in predictions if each.partial and each.position == 1]
         self._partial.inc(sum(each.trigger == "event" for each in midway))
-        self._inference.observe(outcome.inference_seconds)
-        self._accuracy.add(outcome.errors)
+        self._inference.observe(result.inference_seconds)
+        self._accuracy.add(result.errors)
 
-    def stand(
-        self, partitions: Collection[int], lag: int, rebuilding: bool, now: float | None
+    def set_assignment(
+        self, partitions: Collection[int], lag: int, rebuilding: bool, watermark: float | None
     ) -> None:
-        self._leads = 0 in partitions
+        self._exports_cases = 0 in partitions
         self._partitions.set(len(partitions))
         self._lag.set(lag)
         self._rebuilding.set(rebuilding)
-        if now is not None:
-            self._clock.set(now)
+        if watermark is not None:
+            self._watermark.set(watermark)
 
-    def stand_down(self) -> None:
-        self.stand((), 0, False, None)
+    def clear_assignment(self) -> None:
+        self.set_assignment((), 0, False, None)
 
     def collect(self) -> Iterable[Metric]:
-        families = [*self._own.collect(), *self._standing(), *self._accuracy.collect()]
+        families = [*self._own.collect(), *self._current(), *self._accuracy.collect()]
         families += case_gauges(
-            self._store if self._leads else None, self._models.monitor.rules.label
+            self._store if self._exports_cases else None, self._models.monitor.rules.label
         )
         for family in families:
             family.samples = [
@@ -122,7 +131,7 @@ class Metrics:
             ]
             yield family
 
-    def _standing(self) -> Iterable[Metric]:
+    def _current(self) -> Iterable[Metric]:
         bounds = [*(str(float(bound)) for bound in SECONDS_BUCKETS), "+Inf"]
         yield HistogramMetricFamily(
             "forecase_latency_seconds",

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple, Self
 
 from forecase.models.case.state import Case
 from forecase.models.monitor.monitor import Monitor
-from forecase.stream.checkpoint.watermark import settled_time
+from forecase.stream.checkpoint.watermark import min_watermark
 from forecase.stream.page.query import Query
 from forecase.stream.page.rows import Row, rows_of
 from forecase.stream.page.totals import Totals
@@ -22,24 +23,36 @@ EVERY_CASE = 2**31
 Found = tuple[str, Case]
 
 
-class Standing:
+class WorkerProgress(NamedTuple):
     """How far the workers have got."""
 
-    def __init__(self, store: Store, monitor: Monitor) -> None:
-        ledger = StoredOffsets.read(store.ledger())
-        self.now = settled_time(ledger, ledger.progress) if ledger.progress else None
-        self.by_events = monitor.by_events
-        self.is_rebuilding = bool(ledger.rebuild)
-        behind = 0.0 if self.by_events or self.now is None else time.time() - self.now
-        self.seconds_behind = behind if behind > 2 * MINUTE else 0.0
+    now: float | None  # the watermark
+    by_events: bool
+    is_rebuilding: bool
+    seconds_behind: float
+
+    @classmethod
+    def read(cls, store: Store, monitor: Monitor) -> Self:
+        stored = StoredOffsets.read(store)
+        now = min_watermark(stored, stored.partitions) if stored.partitions else None
+        behind = 0.0 if monitor.by_events or now is None else time.time() - now
+        return cls(now, monitor.by_events, bool(stored.rebuild), behind * (behind > 2 * MINUTE))
 
 
 class Listing:
-    def __init__(self, store: Store, monitor: Monitor, query: Query) -> None:
+    """The open cases that pass a query's filters, read on one of the page's threads."""
+
+    def __init__(
+        self, store: Store, monitor: Monitor, query: Query, progress: WorkerProgress, totals: Totals
+    ) -> None:
         self._store, self._monitor, self._query = store, monitor, query
-        self.standing = Standing(store, monitor)
-        self.totals = Totals(store.tally(), monitor.rules.label)
+        self.progress, self.totals = progress, totals
         self._cells = self.totals.cells(query)
+
+    @classmethod
+    def read(cls, store: Store, monitor: Monitor, query: Query) -> Self:
+        progress = WorkerProgress.read(store, monitor)
+        return cls(store, monitor, query, progress, Totals(store.tally(), monitor.rules.label))
 
     def page(self) -> tuple[list[Row], int]:
         """The rows of the page that was asked for, and how many there are on all pages."""
@@ -79,4 +92,4 @@ class Listing:
                     yield case_id, case
 
     def _rows(self, found: Iterable[Found]) -> list[Row]:
-        return rows_of(self._monitor, dict(found), self.standing.now)
+        return rows_of(self._monitor, dict(found), self.progress.now)

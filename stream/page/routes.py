@@ -14,7 +14,7 @@ from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.page import spreadsheet
 from forecase.stream.page.detail import look_up
 from forecase.stream.page.guard import HEADERS
-from forecase.stream.page.listing import Listing, Standing
+from forecase.stream.page.listing import Listing, WorkerProgress
 from forecase.stream.page.query import STATUSES, Query, read_case_id
 from forecase.stream.page.rendering import read_file, render
 from forecase.stream.page.strip import lay_out
@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 
 class Routes:
+    """The page's handlers, on the event loop and two threads of their own."""
+
     def __init__(self, store: Store, models: ModelReloader) -> None:
         self._store, self._models = store, models
         # Threads of its own, so that no number of readers can hold up events or /metrics.
@@ -45,33 +47,33 @@ class Routes:
         query, monitor = Query.read(request.query), self._models.monitor
 
         def write() -> str:
-            listing = Listing(self._store, monitor, query)
+            listing = Listing.read(self._store, monitor, query)
             rows, total = listing.page()
-            shown = {"totals": listing.totals, "standing": listing.standing}
+            shown = {"totals": listing.totals, "progress": listing.progress}
             return render(
                 "cases.html", query=query, rows=rows, total=total, monitor=monitor, **shown
             )
 
-        return web.Response(text=await self._aside(write), content_type="text/html")
+        return web.Response(text=await self._in_thread(write), content_type="text/html")
 
     async def case_page(self, request: web.Request) -> web.Response:
         case_id, monitor = read_case_id(request.query), self._models.monitor
 
         def write() -> str:
-            standing = Standing(self._store, monitor)
-            case = look_up(self._store, monitor, case_id, standing.now)
+            progress = WorkerProgress.read(self._store, monitor)
+            case = look_up(self._store, monitor, case_id, progress.now)
             return render(
-                "case.html", case=case, strip=lay_out(case), standing=standing, monitor=monitor
+                "case.html", case=case, strip=lay_out(case), progress=progress, monitor=monitor
             )
 
-        return web.Response(text=await self._aside(write), content_type="text/html")
+        return web.Response(text=await self._in_thread(write), content_type="text/html")
 
     async def cases_json(self, request: web.Request) -> web.Response:
         query, monitor = Query.read(request.query), self._models.monitor
 
         def gather() -> dict[str, object]:
-            listing = Listing(self._store, monitor, query)
-            (rows, total), now = listing.page(), listing.standing.now
+            listing = Listing.read(self._store, monitor, query)
+            (rows, total), now = listing.page(), listing.progress.now
             counts = listing.totals.by_status(query)
             return {
                 "as_of": None if now is None else to_datetime(now),
@@ -82,21 +84,21 @@ class Routes:
                 "cases": rows,
             }
 
-        return _json(await self._aside(gather))
+        return _json(await self._in_thread(gather))
 
     async def case_json(self, request: web.Request) -> web.Response:
         case_id, store, monitor = read_case_id(request.query), self._store, self._models.monitor
         return _json(
-            await self._aside(
-                lambda: look_up(store, monitor, case_id, Standing(store, monitor).now)
+            await self._in_thread(
+                lambda: look_up(store, monitor, case_id, WorkerProgress.read(store, monitor).now)
             )
         )
 
     async def cases_csv(self, request: web.Request) -> web.StreamResponse:
         query, monitor = Query.read(request.query), self._models.monitor
-        listing = await self._aside(lambda: Listing(self._store, monitor, query))
+        listing = await self._in_thread(lambda: Listing.read(self._store, monitor, query))
         chunks = map(spreadsheet.lines, listing.all_rows())
-        chunk = spreadsheet.heading(monitor.rules.label) + await self._aside(
+        chunk = spreadsheet.heading(monitor.rules.label) + await self._in_thread(
             lambda: next(chunks, b"")
         )
         response = web.StreamResponse(headers=HEADERS | _DOWNLOAD)
@@ -104,14 +106,14 @@ class Routes:
             await response.prepare(request)
             while chunk and request.method != "HEAD":
                 await response.write(chunk)
-                chunk = await self._aside(lambda: next(chunks, b""))
+                chunk = await self._in_thread(lambda: next(chunks, b""))
         except (OutageError, ConnectionError):
             # Too late for a status. Break off, so that half a file is not taken for all of it.
             if request.transport is not None:
                 request.transport.abort()
         return response
 
-    async def _aside(self, work: Callable[[], T]) -> T:
+    async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
 

@@ -1,49 +1,22 @@
 """Publishes a log's events on the events topic, in time order."""
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
 
-from kafka import KafkaProducer
-from kafka.errors import KafkaError
 from msgspec.structs import replace
 
-from forecase.config.settings import KafkaOptions
-from forecase.events.event import MAX_MESSAGE_BYTES, Event, encode_event
-from forecase.stream.errors import reaching
-from forecase.stream.kafka.config import kafka_python_client
+from forecase.events.event import Event, encode_event
+from forecase.stream.kafka.producer import Producer, TopicBatch
 
 BURST = 5_000
+# No outbox stands behind a replay, so its producer waits out a broker's restart.
+DELIVERY_SECONDS = 120
 
 
-class Publisher:
+def publish_events(producer: Producer, events: Sequence[Event]) -> None:
     """Records are stamped with the present, or retention would delete an old log at once."""
-
-    def __init__(self, options: KafkaOptions) -> None:
-        self._where, self._topic = options.kafka, options.topic("events")
-        with reaching("Kafka", self._where, KafkaError, OSError):
-            self._producer = KafkaProducer(
-                **kafka_python_client(options),
-                batch_size=MAX_MESSAGE_BYTES,
-                linger_ms=1_000,  # each burst ends in a flush, which does not wait for this
-                metrics_enabled=False,
-            )
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._producer.close(timeout=1)
-
-    def publish(self, events: Iterable[Event]) -> None:
-        """Returns once Kafka has confirmed them all."""
-        with reaching("Kafka", self._where, KafkaError, OSError):
-            send, topic = self._producer.send, self._topic
-            sent = [send(topic, encode_event(event), event.case_id.encode()) for event in events]
-            self._producer.flush()
-            for each in sent:
-                if each.failed():
-                    raise each.exception
+    keys = [event.case_id for event in events]
+    producer.send([TopicBatch("events", keys, list(map(encode_event, events)))])
 
 
 def bursts(events: Iterable[Event], speed: float | None) -> Iterator[list[Event]]:

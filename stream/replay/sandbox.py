@@ -3,11 +3,10 @@
 import asyncio
 import logging
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from threading import Event as Flag
-from threading import Thread
 
 from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.events.decoder import EventDecoder
@@ -24,9 +23,11 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sandbox:
+    """A running worker, whose event loop is on the thread `worker`."""
+
     topics: Topics
     store: Store
-    worker: Thread
+    worker: threading.Thread
     http: str
 
 
@@ -39,11 +40,11 @@ def open_sandbox(
     store: Store = RedisStore(redis, process) if redis else MemoryStore()
     store.check()
     with _own_topics(kafka, process) as topics:
-        stop = Flag()
+        stop = threading.Event()
         serving = serve(
             topics.options, WorkerOptions(http=http), store, models, stop, EventDecoder()
         )
-        worker = Thread(target=asyncio.run, args=[serving], name="rehearsal", daemon=True)
+        worker = threading.Thread(target=asyncio.run, args=[serving], name="sandbox", daemon=True)
         worker.start()
         try:
             yield Sandbox(topics, store, worker, http)

@@ -1,9 +1,9 @@
--- Applies a Commit (store.py) if the ledger and the cases are as the worker last saw them.
--- ARGV: the key prefix, the commit's lists and maps in MessagePack, the expected stamps end to end,
+-- Writes Changes (store.py) if the metadata and the cases are as the worker last saw them.
+-- ARGV: the key prefix, the lists and maps in MessagePack, the expected versions end to end,
 -- the outbox entry, then each case's new state.
 
-local prefix, commit, stamps, outbox = ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3], ARGV[4]
-local ledger, ids = prefix .. "ledger", commit.case_ids
+local prefix, changes, versions, outbox = ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3], ARGV[4]
+local metadata, ids = prefix .. "ledger", changes.case_ids
 
 -- Lua can pass only so many arguments at once.
 local CHUNK = 1000
@@ -22,9 +22,9 @@ local function push(list, first, second)
     list[#list + 1] = second
 end
 
-for field, expected in pairs(commit.expected_ledger) do
-    if (redis.call("HGET", ledger, field) or "") ~= expected then
-        return "ledger"
+for field, expected in pairs(changes.expected_metadata) do
+    if (redis.call("HGET", metadata, field) or "") ~= expected then
+        return "metadata"
     end
 end
 local keys = {}
@@ -34,32 +34,32 @@ end
 for from = 1, #keys, CHUNK do
     for offset, state in ipairs(redis.call("MGET", chunk(keys, from))) do
         local at = 8 * (from + offset - 1)
-        if (state and state:sub(2, 9) or "\0\0\0\0\0\0\0\0") ~= stamps:sub(at - 7, at) then
+        if (state and state:sub(2, 9) or "\0\0\0\0\0\0\0\0") ~= versions:sub(at - 7, at) then
             return "case"
         end
     end
 end
 
 -- A full Redis refuses a script only at its first write, and never a deletion, so this comes first.
-redis.call("HSET", ledger, "format", commit.format)
-for field, value in pairs(commit.ledger) do
+redis.call("HSET", metadata, "format", changes.format)
+for field, value in pairs(changes.metadata) do
     if value == "" then
-        redis.call("HDEL", ledger, field)
+        redis.call("HDEL", metadata, field)
     else
-        redis.call("HSET", ledger, field, value)
+        redis.call("HSET", metadata, field, value)
     end
 end
 
-local open, ranked, scheduled = {}, {}, {}
+local open, ranked, timers = {}, {}, {}
 for i, id in ipairs(ids) do
-    local shard, due = commit.shards[i], commit.due[i]
+    local shard, due = changes.shards[i], changes.due[i]
     if due ~= "null" then
         push(open, keys[i], ARGV[4 + i])
-        scheduled[shard] = scheduled[shard] or {}
-        push(scheduled[shard], due, id)
-        push(ranked, commit.risk[i], id)
+        timers[shard] = timers[shard] or {}
+        push(timers[shard], due, id)
+        push(ranked, changes.risk[i], id)
     else
-        redis.call("SET", keys[i], ARGV[4 + i], "PX", commit.keep_milliseconds)
+        redis.call("SET", keys[i], ARGV[4 + i], "PX", changes.keep_milliseconds)
         if shard >= 0 then
             redis.call("ZREM", prefix .. "due:" .. shard, id)
             redis.call("ZREM", prefix .. "risk", id)
@@ -70,21 +70,21 @@ for from = 1, #open, CHUNK do
     redis.call("MSET", chunk(open, from))
 end
 add_scores(prefix .. "risk", ranked)
-for shard, members in pairs(scheduled) do
+for shard, members in pairs(timers) do
     add_scores(prefix .. "due:" .. shard, members)
 end
 
-for cell, change in pairs(commit.tally) do
+for cell, change in pairs(changes.tally) do
     if redis.call("HINCRBY", prefix .. "tally", cell, change) == 0 then
         redis.call("HDEL", prefix .. "tally", cell)
     end
 end
-for key, name in pairs(commit.names) do
-    if redis.call("HLEN", prefix .. "names") < commit.max_names then
+for key, name in pairs(changes.names) do
+    if redis.call("HLEN", prefix .. "names") < changes.max_names then
         redis.call("HSET", prefix .. "names", key, name)
     end
 end
-if commit.outbox_key ~= "" then
-    redis.call("HSET", prefix .. "outbox", commit.outbox_key, outbox)
+if changes.outbox_key ~= "" then
+    redis.call("HSET", prefix .. "outbox", changes.outbox_key, outbox)
 end
 return "done"

@@ -5,45 +5,56 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from threading import RLock
 
-from forecase.stream.state.store import ABSENT, STAMP, CaseChangedError, Commit, LedgerChangedError
+from forecase.stream.state.store import (
+    ABSENT,
+    VERSION,
+    CaseConflictError,
+    Changes,
+    MetadataConflictError,
+)
 
 
 class MemoryStore:
+    """A `Store` for any thread."""
+
     def __init__(self) -> None:
         self._lock = RLock()  # the page reads from other threads
-        self._ledger: dict[str, str] = {}
+        self._metadata: dict[str, str] = {}
         self._states: dict[str, bytes] = {}
         self._open: dict[str, tuple[int, float, float]] = {}  # shard, due and risk
         self._tally: Counter[str] = Counter()
         self._names: dict[str, str] = {}
         self._outbox: dict[str, bytes] = {}
 
-    def commit(self, commit: Commit) -> None:
+    def write(self, changes: Changes) -> None:
         with self._lock:
             if any(
-                self._ledger.get(key, "") != each for key, each in commit.expected_ledger.items()
+                self._metadata.get(key, "") != each
+                for key, each in changes.expected_metadata.items()
             ):
-                raise LedgerChangedError
-            stamps = [state[STAMP] if state else ABSENT for state in self.states(commit.case_ids)]
-            if stamps != commit.expected_stamps:
-                raise CaseChangedError
-            self._ledger = {
-                key: each for key, each in (self._ledger | commit.ledger).items() if each
+                raise MetadataConflictError
+            versions = [
+                state[VERSION] if state else ABSENT for state in self.states(changes.case_ids)
+            ]
+            if versions != changes.expected_versions:
+                raise CaseConflictError
+            self._metadata = {
+                key: each for key, each in (self._metadata | changes.metadata).items() if each
             }
-            self._states.update(zip(commit.case_ids, commit.states, strict=True))
+            self._states.update(zip(changes.case_ids, changes.states, strict=True))
             for case_id, shard, due, risk in zip(
-                commit.case_ids, commit.shards, commit.due, commit.risk, strict=True
+                changes.case_ids, changes.shards, changes.due, changes.risk, strict=True
             ):
                 self._open.pop(case_id, None)  # so that those longest unchecked come first
                 if due is not None:
                     self._open[case_id] = shard, due, risk
-            self._tally.update(commit.tally)
-            self._names |= commit.names
-            if commit.outbox_key:
-                self._outbox[commit.outbox_key] = commit.outbox
+            self._tally.update(changes.tally)
+            self._names |= changes.names
+            if changes.outbox_key:
+                self._outbox[changes.outbox_key] = changes.outbox
 
-    def ledger(self) -> dict[str, str]:
-        return dict(self._ledger)
+    def metadata(self) -> dict[str, str]:
+        return dict(self._metadata)
 
     def states(self, case_ids: Sequence[str]) -> list[bytes | None]:
         return [self._states.get(each) for each in case_ids]

@@ -1,87 +1,98 @@
-"""How far each partition has got, as the store has it and as Kafka's committed offsets have it."""
+"""Each partition's offsets, as the store has them and as they are committed to Kafka.
+
+The structs' encoded names and their order are stored formats.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 import msgspec
 
+from forecase.stream.state.store import Store
+
 
 class PartitionState(msgspec.Struct, frozen=True):
-    """One partition in the store. Only its owner writes it, and each write raises the serial."""
+    """One partition in the store. Only its owner writes it, and each write raises the sequence."""
 
-    owner: str = ""
-    serial: int = 0
+    owner: str = ""  # the fencing token
+    sequence: int = msgspec.field(name="serial", default=0)
     offset: int = 0
     floor: int = 0  # where a first start began, if it skipped what the topic held
     # No event that was sent before this time is still waiting here.
-    settled: float | None = None
-    # The latest event time that the owner has seen, for the events' clock.
-    log_time: float | None = None
+    watermark: float | None = msgspec.field(name="settled", default=None)
+    # The latest that the owner has seen, for `--clock events`.
+    event_time: float | None = msgspec.field(name="log_time", default=None)
 
 
 class CommittedOffset(msgspec.Struct, frozen=True):
-    """What has been announced for a partition. Kept in Kafka, it outlives a loss of the store."""
+    """How far a partition's output is published. Kafka keeps it, so it outlives the store."""
 
     topic_id: str
-    serial: int
+    sequence: int = msgspec.field(name="serial")
     offset: int
     floor: int
-    checked_until: float | None = None
+    timers_until: float | None = msgspec.field(name="checked_until", default=None)
 
 
 @dataclass
 class StoredOffsets:
+    """All partitions' states, from the store's metadata."""
+
     topic_id: str = ""
-    progress: dict[int, PartitionState] = field(default_factory=dict)
-    # While the store is being rebuilt: the marks that it has to reach again.
+    partitions: dict[int, PartitionState] = field(default_factory=dict)
+    # While the store is being rebuilt: the committed offsets that it has to reach again.
     rebuild: dict[int, CommittedOffset] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, fields: dict[str, str]) -> "StoredOffsets":
+    def read(cls, store: Store) -> Self:
+        return cls.from_metadata(store.metadata())
+
+    @classmethod
+    def from_metadata(cls, fields: dict[str, str]) -> Self:
         return cls(
             fields.get("topic", ""),
             {
                 int(name): msgspec.json.decode(text, type=PartitionState)
                 for name, text in fields.items()
-                if name.isdecimal()
+                if name.isdecimal() and text
             },
-            msgspec.json.decode(fields.get("rebuild", "{}"), type=dict[int, CommittedOffset]),
+            msgspec.json.decode(fields.get("rebuild") or "{}", type=dict[int, CommittedOffset]),
         )
 
-    def fields(self, partitions: Iterable[int]) -> dict[str, str]:
+    def to_metadata(self, partitions: Iterable[int]) -> dict[str, str]:
         """The shared fields and those of some partitions, empty where there is nothing."""
-        return {"topic": self.topic_id, "rebuild": as_text(self.rebuild)} | {
-            str(partition): as_text(self.progress.get(partition)) for partition in partitions
+        return {"topic": self.topic_id, "rebuild": to_json(self.rebuild)} | {
+            str(partition): to_json(self.partitions.get(partition)) for partition in partitions
         }
 
     def of(self, partition: int) -> PartitionState:
-        return self.progress.get(partition) or PartitionState()
+        return self.partitions.get(partition) or PartitionState()
 
-    def has_lost(self, marks: dict[int, CommittedOffset]) -> bool:
-        return any(self.of(partition).serial < mark.serial for partition, mark in marks.items())
+    def is_behind(self, committed: dict[int, CommittedOffset]) -> bool:
+        """If so, the store has lost commits."""
+        return any(self.of(key).sequence < each.sequence for key, each in committed.items())
 
     @property
     def has_replayed(self) -> bool:
-        """Whether every partition is back at the mark that the rebuild set for it."""
-        offsets_reached = all(
-            self.of(key).offset >= mark.offset for key, mark in self.rebuild.items()
-        )
-        return offsets_reached and not self.has_lost(self.rebuild)
+        """Whether every partition is back where the rebuild wants it."""
+        is_reached = all(self.of(key).offset >= each.offset for key, each in self.rebuild.items())
+        return is_reached and not self.is_behind(self.rebuild)
 
 
-def as_text(value: object) -> str:
+def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode() if value else ""
 
 
-def read_marks(committed: dict[int, tuple[int, str]]) -> dict[int, CommittedOffset]:
-    """Offsets that something else committed, such as a reset by hand, have no mark."""
+def parse_committed(group: dict[int, tuple[int, str]]) -> dict[int, CommittedOffset]:
+    """Offsets that something else committed, such as a reset by hand, are left out."""
     return {
-        partition: msgspec.json.decode(note, type=CommittedOffset)
-        for partition, (_, note) in committed.items()
-        if note.startswith('{"topic_id"')
+        partition: msgspec.json.decode(metadata, type=CommittedOffset)
+        for partition, (_, metadata) in group.items()
+        if metadata.startswith('{"topic_id"')
     }
 
 
-def newest_marks(topic_id: str, *sources: dict[int, CommittedOffset]) -> dict[int, CommittedOffset]:
-    marks = [item for source in sources for item in source.items() if item[1].topic_id == topic_id]
-    return dict(sorted(marks, key=lambda item: item[1].serial))
+def newest(topic_id: str, *sources: dict[int, CommittedOffset]) -> dict[int, CommittedOffset]:
+    found = [item for source in sources for item in source.items() if item[1].topic_id == topic_id]
+    return dict(sorted(found, key=lambda item: item[1].sequence))

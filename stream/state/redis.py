@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
@@ -13,22 +12,18 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from forecase.config.parsers import split_url
 from forecase.errors import ForecaseError
-from forecase.stream.errors import reaching
-from forecase.stream.kafka.config import TIMEOUT_SECONDS
+from forecase.stream.errors import TIMEOUT_SECONDS, reaching
 from forecase.stream.state.store import (
     MAX_NAMES,
     STATE_FORMAT,
-    CaseChangedError,
-    Commit,
-    LedgerChangedError,
+    CaseConflictError,
+    Changes,
+    MetadataConflictError,
 )
 
 logger = logging.getLogger(__name__)
-
-# After a bare "/", "?" or "#" in a password, a part of it would be shown as the host.
-_BROKEN_LOGIN = re.compile(r"rediss?://.*[/?#].*@")
-_PARAMETER = re.compile(r"[?&]\w+=[^&#]*")
 
 _COMMIT = (files("forecase.stream.state") / "commit.lua").read_text(encoding="utf-8")
 _DUE = """
@@ -44,11 +39,13 @@ return found
 
 
 class RedisStore:
+    """A `Store` for any thread. It connects when it is first used."""
+
     def __init__(self, url: str, process: str) -> None:
         try:
-            if _BROKEN_LOGIN.match(_PARAMETER.sub("", url)):
+            if url.startswith("redis") and not split_url(url, "redis", "rediss"):
                 raise ValueError
-            # No retries: whether a commit happened is for the worker to find out.
+            # No retries: whether a write happened is for the worker to find out.
             self._redis = redis.Redis.from_url(
                 url,
                 socket_timeout=TIMEOUT_SECONDS,
@@ -66,23 +63,23 @@ class RedisStore:
         self._where = settings.get("path") or f"{settings.get('host')}:{settings.get('port', 6379)}"
         self._prefix = f"{process}:"
 
-    def commit(self, commit: Commit) -> None:
+    def write(self, changes: Changes) -> None:
         lists = {
             "format": STATE_FORMAT,
             "max_names": MAX_NAMES,
-            "keep_milliseconds": str(math.ceil(commit.keep_seconds * 1_000)),
+            "keep_milliseconds": str(math.ceil(changes.keep_seconds * 1_000)),
         } | {
             name: value
-            for name, value in vars(commit).items()
-            if name not in ("expected_stamps", "states", "outbox")
+            for name, value in vars(changes).items()
+            if name not in ("expected_versions", "states", "outbox")
         }
-        lists |= {"due": _as_texts(commit.due), "risk": _as_texts(commit.risk)}
-        packed = msgspec.msgpack.encode(lists), b"".join(commit.expected_stamps), commit.outbox
-        verdict = self._call_in_bulk("EVAL", _COMMIT, 0, self._prefix, *packed, *commit.states)
+        lists |= {"due": _decimals(changes.due), "risk": _decimals(changes.risk)}
+        packed = msgspec.msgpack.encode(lists), b"".join(changes.expected_versions), changes.outbox
+        verdict = self._call_in_bulk("EVAL", _COMMIT, 0, self._prefix, *packed, *changes.states)
         if verdict != b"done":
-            raise LedgerChangedError if verdict == b"ledger" else CaseChangedError
+            raise MetadataConflictError if verdict == b"metadata" else CaseConflictError
 
-    def ledger(self) -> dict[str, str]:
+    def metadata(self) -> dict[str, str]:
         return {field: value.decode() for field, value in self._hash("ledger").items()}
 
     def states(self, case_ids: Sequence[str]) -> list[bytes | None]:
@@ -125,7 +122,7 @@ class RedisStore:
                 f"Redis at {self._where} may evict cases: its maxmemory-policy is {policy}. "
                 "Set maxmemory-policy to noeviction."
             )
-        if (found := self.ledger().get("format", str(STATE_FORMAT))) != str(STATE_FORMAT):
+        if (found := self.metadata().get("format", str(STATE_FORMAT))) != str(STATE_FORMAT):
             raise ForecaseError(
                 f"Redis holds state of format {found}. Upgrade forecase to read it."
             )
@@ -164,6 +161,6 @@ class RedisStore:
                 pool.release(connection)
 
 
-def _as_texts(numbers: Sequence[float | None]) -> list[str]:
+def _decimals(numbers: Sequence[float | None]) -> list[str]:
     """Lua is slow to write numbers out. None becomes "null"."""
     return msgspec.json.encode(numbers)[1:-1].decode().split(",")

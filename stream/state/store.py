@@ -1,4 +1,4 @@
-"""What a worker asks of the place that keeps its cases. Redis is one; memory is the other."""
+"""The state store's interface, which Redis and memory implement."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,36 +8,36 @@ from zlib import crc32
 SHARDS = 32
 MAX_NAMES = 10_000
 
-# A stored case is a format byte, a stamp that every commit draws anew, and the case in MessagePack.
+# A stored case is a format byte, a version that every write draws anew, and MessagePack.
 STATE_FORMAT = 1
-STAMP_BYTES = 8
-STAMP = slice(1, 1 + STAMP_BYTES)
-ABSENT = bytes(STAMP_BYTES)
+VERSION_BYTES = 8
+VERSION = slice(1, 1 + VERSION_BYTES)
+ABSENT = bytes(VERSION_BYTES)
 
 
-class LedgerChangedError(Exception):
-    """A commit was refused: another worker took over, or the store lost what it had."""
+class MetadataConflictError(Exception):
+    """A write was refused, as the store's metadata is not what it expected."""
 
 
-class CaseChangedError(Exception):
-    """A commit was refused: someone else changed one of its cases since it was read."""
+class CaseConflictError(Exception):
+    """A write was refused, as one of its cases has changed since it was read."""
 
 
 def shard_of(case_id: str) -> int:
-    """The schedule is split, so that workers can share the silence checks."""
+    """Timers are sharded, so that workers can share them."""
     return crc32(case_id.encode()) % SHARDS
 
 
 @dataclass
-class Commit:
-    """Changes made all together or not at all. An empty string stands for an absent field."""
+class Changes:
+    """One compare-and-set write to the store. An empty string stands for an absent field."""
 
-    expected_ledger: dict[str, str] = field(default_factory=dict)
-    ledger: dict[str, str] = field(default_factory=dict)
+    expected_metadata: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
 
-    # These six run in step. A case with no check `due` is not open, and expires.
+    # These six run in step. A case with no timer `due` is not open, and expires.
     case_ids: list[str] = field(default_factory=list)
-    expected_stamps: list[bytes] = field(default_factory=list)
+    expected_versions: list[bytes] = field(default_factory=list)
     states: list[bytes] = field(default_factory=list)
     shards: list[int] = field(default_factory=list)  # -1 for a case that neither is nor was open
     due: list[float | None] = field(default_factory=list)
@@ -51,9 +51,13 @@ class Commit:
 
 
 class Store(Protocol):
-    def commit(self, commit: Commit) -> None: ...
+    """The state store. Any thread may call it."""
 
-    def ledger(self) -> dict[str, str]: ...
+    def write(self, changes: Changes) -> None:
+        """Make all of the changes or none."""
+
+    def metadata(self) -> dict[str, str]:
+        """The format, the stored offsets, and how far the seeds were loaded."""
 
     def states(self, case_ids: Sequence[str]) -> list[bytes | None]: ...
 
@@ -62,7 +66,7 @@ class Store(Protocol):
     def clear_outbox(self, key: str) -> None: ...
 
     def due(self, shards: Iterable[int], before: float, limit: int) -> list[str]:
-        """Up to `limit` cases whose check fell due before then."""
+        """Up to `limit` cases whose timer fell due before then."""
 
     def by_risk(self, skip: int, count: int) -> list[str]:
         """Open cases, the riskiest first."""

@@ -1,9 +1,9 @@
-"""Takes cases out of the store, and makes the commit that puts them back changed."""
+"""An optimistic transaction: reads cases, and prepares the write that stores them changed."""
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import msgspec
 
@@ -12,10 +12,10 @@ from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case, Status
 from forecase.stream.state.store import (
     ABSENT,
-    STAMP,
-    STAMP_BYTES,
     STATE_FORMAT,
-    Commit,
+    VERSION,
+    VERSION_BYTES,
+    Changes,
     Store,
     shard_of,
 )
@@ -44,21 +44,27 @@ read_cell = msgspec.json.Decoder(Cell).decode
 def read_case(state: bytes) -> Case:
     if state[0] != STATE_FORMAT:
         raise ForecaseError(f"A case is stored in format {state[0]}. Upgrade forecase to read it.")
-    return _decode_case(state[STAMP.stop :])
+    return _decode_case(state[VERSION.stop :])
 
 
 class CaseTransaction:
-    def __init__(
-        self, store: Store, case_ids: Iterable[str], unconfirmed: Mapping[str, bytes] = {}
-    ) -> None:
-        """`unconfirmed` has states that are on their way to the store."""
-        states = {case_id: unconfirmed.get(case_id) for case_id in case_ids}
-        wanted = [case_id for case_id, state in states.items() if state is None]
-        states.update(zip(wanted, store.states(wanted), strict=True))
+    """Cases as they were read, to be changed in place on the caller's thread."""
+
+    def __init__(self, states: dict[str, bytes | None]) -> None:
         self._states = states
         self.cases = {case_id: read_case(state) for case_id, state in states.items() if state}
 
-    def commit(self, monitor: "Monitor", keep_seconds: float) -> Commit:
+    @classmethod
+    def begin(
+        cls, store: Store, case_ids: Iterable[str], pending: Mapping[str, bytes] = {}
+    ) -> Self:
+        """`pending` has states that are on their way to the store."""
+        states = {case_id: pending.get(case_id) for case_id in case_ids}
+        wanted = [case_id for case_id, state in states.items() if state is None]
+        states.update(zip(wanted, store.states(wanted), strict=True))
+        return cls(states)
+
+    def prepare(self, monitor: "Monitor", keep_seconds: float) -> Changes:
         """The cases as they are now, on condition that the store still has them as they were."""
         cases = self.cases
         before = [case.counted_as for case in cases.values()]
@@ -69,11 +75,11 @@ class CaseTransaction:
             case.counted_as = cell
         tally = Counter(after)
         tally.subtract(Counter(before))
-        header = bytes([STATE_FORMAT]) + os.urandom(STAMP_BYTES)
-        return Commit(
+        header = bytes([STATE_FORMAT]) + os.urandom(VERSION_BYTES)
+        return Changes(
             case_ids=list(cases),
-            expected_stamps=[
-                each[STAMP] if each else ABSENT for each in map(self._states.get, cases)
+            expected_versions=[
+                each[VERSION] if each else ABSENT for each in map(self._states.get, cases)
             ],
             states=[header + _encode_case(case) for case in cases.values()],
             shards=shards,

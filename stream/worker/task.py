@@ -1,4 +1,4 @@
-"""A worker's duties for as long as it holds its partitions: events, silence checks, rebuilding."""
+"""The stream task: what a worker does with one assignment of partitions."""
 
 import math
 import random
@@ -6,31 +6,40 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 from forecase.config.settings import WorkerOptions
 from forecase.events.decoder import EventDecoder
-from forecase.stream.checkpoint.backfill import plant_seeds
-from forecase.stream.checkpoint.committer import Committer, Servers
+from forecase.stream.checkpoint.backfill import load_seeds
+from forecase.stream.checkpoint.committer import Committer
+from forecase.stream.checkpoint.outbox import encode_result
 from forecase.stream.checkpoint.recovery import finish_rebuild
-from forecase.stream.checkpoint.watermark import Watermark, settled_time
+from forecase.stream.checkpoint.watermark import Watermark, min_watermark
+from forecase.stream.errors import TaskRestartError
 from forecase.stream.health import Health
-from forecase.stream.kafka.codec import DecodedBatch, parcels_of
-from forecase.stream.kafka.source import Assignment, Fetch, Record
+from forecase.stream.kafka.codec import DecodedBatch
+from forecase.stream.kafka.source import Assignment, Fetch, Record, Source
+from forecase.stream.kafka.topics import TopicOffsets, Topics
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.state.offsets import StoredOffsets
-from forecase.stream.state.store import MAX_NAMES, CaseChangedError, Commit
+from forecase.stream.state.store import MAX_NAMES, SHARDS, CaseConflictError, Changes, Store
 from forecase.stream.state.transaction import CaseTransaction, step_names
 
-SURVEY_SECONDS = 1.0
+PUNCTUATE_SECONDS = 1.0
 FLOWING_SECONDS = 0.1
-# Silence checks in one commit: with no events, and at least beside them.
-IDLE_CHECKS, MIN_CHECKS = 512, 64
+# Timers in one checkpoint: with no events, and at least beside them.
+IDLE_TIMERS, MIN_TIMERS = 512, 64
 
 
 @dataclass(frozen=True)
 class WorkerContext:
-    servers: Servers
+    """What outlives a worker's tasks."""
+
+    store: Store
+    topics: Topics
+    source: Source
+    committer: Committer
     models: ModelReloader
     health: Health
     metrics: Metrics
@@ -39,124 +48,151 @@ class WorkerContext:
 
 
 class StreamTask:
-    def __init__(self, place: WorkerContext, assignment: Assignment) -> None:
-        self.assignment, self._place, self._store = assignment, place, place.servers.store
-        self._tenure = Committer(place.servers, assignment, place.options.skip_existing)
-        # After the claim: should the store be wiped in between, the next commit is refused.
-        plant_seeds(
-            place.servers.topics,
-            self._store,
-            place.models.monitor,
-            place.options.keep_closed,
-            lambda _: place.health.progressed(),
-        )
-        self._clock = Watermark(place.models.monitor.by_events)
-        self._survey, self._surveyed_at = self._tenure.claim.survey, -math.inf
-        self._fetched_at = -math.inf
-        self._check_until: float | None = None  # set while cases may be due
+    """Processes events, fires timers and rebuilds state, on the task thread."""
+
+    def __init__(self, context: WorkerContext, assignment: Assignment, topic: TopicOffsets) -> None:
+        self.assignment, self._context, self._topic = assignment, context, topic
+        self._store, self._committer = context.store, context.committer
+        self._watermark = Watermark(context.models.monitor.by_events)
+        self._punctuated_at = self._fetched_at = -math.inf
+        self._timers_until: float | None = None  # set while timers may be due
         self._named: set[tuple[str, str]] = set()
-        place.metrics.lost.inc(self._tenure.claim.lost_events)
 
-    def turn(self, fetch: Fetch | None, may_hold: bool) -> bool:
-        """Returns whether silence checks are still waiting.
+    @classmethod
+    def start(cls, context: WorkerContext, assignment: Assignment) -> Self:
+        topics, options, monitor = context.topics, context.options, context.models.monitor
+        claim = context.committer.claim(topics, assignment.partitions, options.skip_existing)
+        context.metrics.lost_events.inc(claim.lost_events)
+        task = cls(context, assignment, claim.topic)
+        task._seek()
+        # After the claim: should the store be wiped in between, the next commit is refused.
+        load_seeds(
+            *(topics, context.store, monitor, options.keep_closed),
+            on_progress=lambda _: context.health.progressed(),
+        )
+        return task
 
-        While events flow, checks and the clock share their commits, so that no event waits for one.
+    def process(self, fetch: Fetch | None, may_defer: bool) -> bool:
+        """Returns whether timers may still be due.
+
+        While events flow, timers and watermarks share their checkpoints, so that no event waits.
         """
         if fetch is None:
             if time.monotonic() - self._fetched_at < FLOWING_SECONDS:
                 return False
-            self.release()
-        if time.monotonic() - self._surveyed_at >= SURVEY_SECONDS:
-            self._look_around(is_idle=fetch is None)
+            self._committer.flush()
+        if time.monotonic() - self._punctuated_at >= PUNCTUATE_SECONDS:
+            self._punctuate(is_idle=fetch is None)
         if fetch is not None:
-            self._take(fetch, may_hold)
+            self._process_fetch(fetch, may_defer)
             self._fetched_at = time.monotonic()
-        elif self._check_until is not None:
-            self._apply(self._read({}), self._tenure.offsets, IDLE_CHECKS)
-        return self._check_until is not None
+        elif self._timers_until is not None:
+            self._apply(self._decode({}), self._positions, IDLE_TIMERS)
+        return self._timers_until is not None
 
-    def release(self) -> None:
-        self._tenure.release()
+    @property
+    def _positions(self) -> dict[int, int]:
+        return {key: self._committer.latest.of(key).offset for key in self.assignment.partitions}
 
-    def _look_around(self, is_idle: bool) -> None:
-        place, tenure = self._place, self._tenure
-        self._survey, self._surveyed_at = place.servers.topics.survey(), time.monotonic()
-        tenure.confirm(self._survey)
-        ledger = StoredOffsets.read(self._store.ledger())
-        self._clock.tick(self._survey, ledger)
+    def _limit(self, partition: int) -> float:
+        """The offset at which a rebuild makes the partition wait for the others."""
+        stored = self._committer.latest
+        if not stored.rebuild:
+            return math.inf
+        target = stored.rebuild[partition].offset if partition in stored.rebuild else 0
+        return max(target, stored.of(partition).offset)
+
+    def _seek(self) -> None:
+        paused = [key for key, at in self._positions.items() if at >= self._limit(key)]
+        self._context.source.seek(self._positions, paused)
+
+    def _punctuate(self, is_idle: bool) -> None:
+        """The periodic work: the watermark, a rebuild's end, health and lag."""
+        context, committer, partitions = self._context, self._committer, self.assignment.partitions
+        self._topic, self._punctuated_at = context.topics.offsets(), time.monotonic()
+        if self._topic.id != committer.latest.topic_id:
+            raise TaskRestartError("topic_replaced")
+        stored = StoredOffsets.read(self._store)
+        self._watermark.tick(self._topic, stored)
         if is_idle:
-            tenure.commit(Commit(), [], self._clock.stamp(tenure.ledger, tenure.offsets))
-        ledger.progress |= tenure.ledger.progress
-        self._check_until = None if ledger.rebuild else settled_time(ledger, self._survey.end)
-        if tenure.ledger.rebuild and ledger.has_replayed and 0 in tenure.partitions:
-            monitor, keep_closed = place.models.monitor, place.options.keep_closed
-            finish_rebuild(place.servers, tenure, monitor, keep_closed, place.health.progressed)
+            states = self._watermark.advance(committer.latest, self._positions)
+            committer.commit(committer.prepare(Changes(), [], states))
+        stored.partitions |= committer.latest.partitions
+        self._timers_until = None if stored.rebuild else min_watermark(stored, self._topic.end)
+        if committer.latest.rebuild and stored.has_replayed and 0 in partitions:
+            finish_rebuild(
+                *(context.topics, self._store, committer, context.models.monitor),
+                *(context.options.keep_closed, context.health.progressed),
+            )
+            self._seek()
 
-        ends = {each: self._survey.end.get(each, 0) for each in tenure.partitions}
-        if all(at >= min(ends[each], tenure.limit(each)) for each, at in tenure.offsets.items()):
-            place.health.progressed()
-        lag = sum(max(ends[each] - at, 0) for each, at in tenure.offsets.items())
-        place.metrics.stand(tenure.partitions, lag, bool(ledger.rebuild), self._check_until)
+        ends = {key: self._topic.end.get(key, 0) for key in partitions}
+        if all(at >= min(ends[key], self._limit(key)) for key, at in self._positions.items()):
+            context.health.progressed()
+        lag = sum(max(ends[key] - at, 0) for key, at in self._positions.items())
+        context.metrics.set_assignment(partitions, lag, bool(stored.rebuild), self._timers_until)
 
-    def _take(self, fetch: Fetch, may_hold: bool) -> None:
-        tenure = self._tenure
+    def _process_fetch(self, fetch: Fetch, may_defer: bool) -> None:
         if fetch.error is not None:
             raise fetch.error
-        if fetch.starts != tenure.offsets:
-            tenure.seek()
+        if fetch.starts != self._positions:
+            self._seek()
             return
-        records, ends = fetch.records, fetch.ends
-        if tenure.ledger.rebuild:
-            ends = {each: int(min(end, tenure.limit(each))) for each, end in ends.items()}
+        records, ends, is_rebuilding = fetch.records, fetch.ends, self._committer.latest.rebuild
+        if is_rebuilding:
+            ends = {key: int(min(end, self._limit(key))) for key, end in ends.items()}
             records = {
                 key: [r for r in each if r.offset < ends[key]] for key, each in records.items()
             }
-        batch = self._read(records)
-        self._clock.hear(batch.events)
-        hold = may_hold and fetch.is_full and not tenure.ledger.rebuild
-        self._apply(batch, ends, max(len(batch.events), MIN_CHECKS), hold)
-        self._place.health.progressed()
+        batch = self._decode(records)
+        self._watermark.observe(batch.events)
+        defer = may_defer and fetch.is_full and not is_rebuilding
+        self._apply(batch, ends, max(len(batch.events), MIN_TIMERS), defer)
+        self._context.health.progressed()
 
-    def _read(self, records: Mapping[int, Sequence[Record]]) -> DecodedBatch:
-        topic = self._place.servers.topics.options.topic("events")
-        return DecodedBatch(topic, self._place.decoder, records.values())
+    def _decode(self, records: Mapping[int, Sequence[Record]]) -> DecodedBatch:
+        return DecodedBatch(self._context.decoder, *records.values())
 
     def _apply(
-        self, batch: DecodedBatch, ends: dict[int, int], most_checks: int, hold: bool = False
+        self, batch: DecodedBatch, ends: dict[int, int], most_timers: int, defer: bool = False
     ) -> None:
         while True:
             due = []
-            if self._check_until is not None:
-                shards = self._tenure.shards(len(self._survey.end))
-                due = self._store.due(shards, self._check_until, most_checks)
+            if self._timers_until is not None:
+                count, partitions = len(self._topic.end), self.assignment.partitions
+                shards = [shard for shard in range(SHARDS) if shard % count in partitions]
+                due = self._store.due(shards, self._timers_until, most_timers)
             try:
-                if due or ends != self._tenure.offsets:
-                    # Until checks are committed, the store goes on giving them as due.
-                    self._commit(batch, ends, due, hold and not due)
+                if due or ends != self._positions:
+                    # Until fired timers are written, the store goes on giving them as due.
+                    self._checkpoint(batch, ends, due, defer and not due)
                 break
-            except CaseChangedError:  # another worker was first: read the cases again
-                self._place.health.progressed()
+            except CaseConflictError:  # another writer was first: read the cases again
+                self._context.health.progressed()
                 time.sleep(random.uniform(0, 0.02))
-        if len(due) < most_checks:
-            self._check_until = None
+        if len(due) < most_timers:
+            self._timers_until = None
 
-    def _commit(
-        self, batch: DecodedBatch, ends: dict[int, int], due: list[str], hold: bool
+    def _checkpoint(
+        self, batch: DecodedBatch, ends: dict[int, int], due: list[str], defer: bool
     ) -> None:
-        tenure, monitor = self._tenure, self._place.models.monitor
-        announce, now = not tenure.ledger.rebuild, self._check_until if due else None
+        context, committer, monitor = self._context, self._committer, self._context.models.monitor
+        publish, now = not committer.latest.rebuild, self._timers_until if due else None
         case_ids = [event.case_id for event in batch.events] + due
-        checkout = CaseTransaction(self._store, case_ids, tenure.unconfirmed)
-        tenure.release()
-        outcome = monitor.advance(batch.events, checkout.cases, batch.received, announce, now)
-        tenure.checked_until = now or tenure.checked_until
-        commit = checkout.commit(monitor, self._place.options.keep_closed)
+        transaction = CaseTransaction.begin(self._store, case_ids, committer.pending_states())
+        committer.flush()
+        result = monitor.advance(batch.events, transaction.cases, batch.received, publish, now)
+        committer.timers_until = now or committer.timers_until
+        changes = transaction.prepare(monitor, context.options.keep_closed)
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
-        commit.names = step_names(steps)
-        parcels = [*parcels_of(outcome), batch.rejected()] if announce else []
-        count = partial(self._place.metrics.took, batch, outcome) if announce else lambda: None
-        tenure.commit(
-            commit, parcels, self._clock.stamp(tenure.ledger, ends), then=count, hold=hold
-        )
+        changes.names = step_names(steps)
+        states = self._watermark.advance(committer.latest, ends)
+        if publish:
+            messages = [*encode_result(result), batch.dead_letters(context.topics.options)]
+            record = partial(context.metrics.record_batch, batch, result)
+            checkpoint = committer.prepare(changes, messages, states, on_published=record)
+        else:
+            checkpoint = committer.prepare(changes, [], states)
+        (committer.defer if defer else committer.commit)(checkpoint)
         if len(self._named) < MAX_NAMES:
             self._named |= steps

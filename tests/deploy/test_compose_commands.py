@@ -19,7 +19,7 @@ def test_the_demo_fills_the_gauges_and_goes_on_after_a_second_up(kafka, redis, t
 
     def sent():
         with Topics(KafkaOptions(kafka.address, "demo")) as topics:
-            return topics.survey().messages
+            return topics.offsets().messages
 
     with Stack(kafka, redis, tmp_path) as stack:
         assert stack.run("model")[0] == 0

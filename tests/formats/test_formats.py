@@ -12,7 +12,7 @@ from forecase.logs import read_log
 from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
 from forecase.stream.archive.folder import ArchiveFolder
-from forecase.stream.checkpoint import backfill as seeding
+from forecase.stream.checkpoint import backfill
 from forecase.stream.state.offsets import StoredOffsets
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.transaction import CaseTransaction
@@ -41,12 +41,12 @@ def test_the_model_goes_on_from_the_stored_cases_as_it_would_have(release, conte
     for command in contents["redis"]:
         client.execute_command(*map(bytes.fromhex, command))
     store.check()
-    offsets = [each.offset for each in StoredOffsets.read(store.ledger()).progress.values()]
+    offsets = [each.offset for each in StoredOffsets.read(store).partitions.values()]
     assert sum(offsets) == len(contents["streamed"])
     assert sum(store.tally().values()) == len(store.by_risk(0, 100)) > 0
 
     later = in_order(contents["later"])
-    cases = CaseTransaction(store, [event.case_id for event in later]).cases
+    cases = CaseTransaction.begin(store, [event.case_id for event in later]).cases
     outcome = Monitor(Registry(release / "registry").load()).advance(later, cases)
     answers = [each for each in outcome.predictions if each.trigger == "event"]
     for answer, then in zip(answers, contents["predictions"], strict=True):
@@ -63,6 +63,6 @@ def test_the_archive_holds_its_events_and_its_place(release, contents):
 
 
 def test_the_seeds_hold_their_events(contents):
-    seeds = [seeding._read(bytes.fromhex(each)) for each in contents["seeds"]]
+    seeds = [backfill._read(bytes.fromhex(each)) for each in contents["seeds"]]
     events = [event for seed in seeds for event in seed.events]
     assert in_order(msgspec.to_builtins(events)) == in_order(contents["seeded"])

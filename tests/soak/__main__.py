@@ -44,7 +44,7 @@ def main(total, faults, seed):
                 storm.strike(
                     fault, events[total * number // faults : total * (number + 1) // faults]
                 )
-            storm.settle()
+            storm.await_recovery()
             findings = audit.findings(deployment, PATIENCE)
             unrejected = storm.junk - len(set(deployment.everything("rejected")))
 

@@ -31,14 +31,14 @@ class Storm:
         self.junk, self.timings = 0, defaultdict(list)
 
     def strike(self, fault, events):
-        self.settle()
+        self.await_recovery()
         self._unsent = events
         self._send(len(events) // 2)
         time.sleep(self._chance.uniform(0, 0.1))
         getattr(self, fault)()
         self._send(len(events))
 
-    def settle(self):
+    def await_recovery(self):
         def is_shared():
             held = [each.metric("forecase_partitions") for each in self._workers]
             return all(held) and sum(held) == self._partitions

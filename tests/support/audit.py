@@ -42,7 +42,7 @@ class Audit:
     def repeats(self):
         return self.delivered - len(self._contents)
 
-    def hear(self, values):
+    def observe(self, values):
         """Take all the values so far, and return how many predictions are still missing."""
         decode = msgspec.json.Decoder(Identified).decode
         for value in values[self.delivered :]:
@@ -52,7 +52,7 @@ class Audit:
 
     def findings(self, deployment, seconds=PATIENCE_SECONDS):
         until = time.monotonic() + seconds
-        while self.hear(deployment.raw()) and time.monotonic() < until:
+        while self.observe(deployment.raw()) and time.monotonic() < until:
             time.sleep(0.2)
         store = RedisStore(deployment.redis_url, deployment.process)
         while self.spoiled(store) and time.monotonic() < until:
@@ -61,7 +61,7 @@ class Audit:
 
     def compare(self, values, store):
         return Findings(
-            lost=self.hear(values),
+            lost=self.observe(values),
             unexpected=len(self._contents.keys() - self.expected.keys()),
             different=sum(
                 self.expected.get(key, *got) not in got
@@ -73,7 +73,7 @@ class Audit:
         )
 
     def spoiled(self, store):
-        stored = CaseTransaction(store, self.cases).cases
+        stored = CaseTransaction.begin(store, self.cases).cases
         return sum(prefix(stored.get(key)) != prefix(case) for key, case in self.cases.items())
 
 

@@ -234,7 +234,7 @@ class Deployment:
         wait_until(lambda: len(self.read(kind, **fields)) >= count, seconds)
         return self.read(kind, **fields)
 
-    def await_marks(self):
+    def await_offset_commits(self):
         """A batch that has arrived may still be sent again, until its outbox entry is cleared."""
         wait_until(lambda: not self.redis.exists(f"{self.process}:outbox"))
 

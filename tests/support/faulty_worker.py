@@ -9,11 +9,11 @@ import time
 
 from forecase.cli import main
 from forecase.models.networks.inference import Inference
-from forecase.stream.checkpoint.outbox import Outbox
-from forecase.stream.kafka.producer import Sender, TopicBatch
+from forecase.stream.checkpoint.committer import Committer
+from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.state.redis import RedisStore
 
-STEPS = ("worked out", "committed", "half sent", "sent", "marked")
+STEPS = ("prepared", "written", "half sent", "sent", "offsets committed")
 
 # Signals go to the calling thread. One sent to the process lets that thread run on for a while.
 FAULTS = {
@@ -28,11 +28,11 @@ def program(fault, step="sent"):
     return [sys.executable, "-m", __name__, fault, step]
 
 
-def plant(fault, step):
-    commit, send, mark, clear = (
-        RedisStore.commit,
-        Sender.send,
-        Outbox.mark,
+def inject(fault, step):
+    write, send, commit_offsets, clear = (
+        RedisStore.write,
+        Producer.send,
+        Committer._commit_offsets,
         RedisStore.clear_outbox,
     )
     batches = 0
@@ -44,28 +44,28 @@ def plant(fault, step):
             print(f"fault: {fault} when {here}", flush=True)
             FAULTS[fault]()
 
-    def commit_(self, changes):
+    def write_(self, changes):
         nonlocal batches
         batches += bool(changes.outbox)
-        while step == "worked out" and batches == 2 and self.outbox():
-            time.sleep(0.01)  # for the first batch's mark, without which it may be sent again
-        reach("worked out")
-        commit(self, changes)
+        while step == "prepared" and batches == 2 and self.outbox():
+            time.sleep(0.01)  # for the first batch's offsets, without which it may be sent again
+        reach("prepared")
+        write(self, changes)
 
-    def send_(self, parcels):
-        reach("committed")
+    def send_(self, messages):
+        reach("written")
         if step == "half sent" and batches == 2:
-            half = (len(parcels[0].keys) + 1) // 2
+            half = (len(messages[0].keys) + 1) // 2
             send(
                 self,
-                [TopicBatch(parcels[0].kind, parcels[0].keys[:half], parcels[0].values[:half])],
+                [TopicBatch(messages[0].kind, messages[0].keys[:half], messages[0].values[:half])],
             )
             reach("half sent")
-        send(self, parcels)
+        send(self, messages)
 
-    RedisStore.commit, Sender.send = commit_, send_
-    Outbox.mark = lambda self, marks: (reach("sent"), mark(self, marks))
-    RedisStore.clear_outbox = lambda self, key: (reach("marked"), clear(self, key))
+    RedisStore.write, Producer.send = write_, send_
+    Committer._commit_offsets = lambda self, at: (reach("sent"), commit_offsets(self, at))
+    RedisStore.clear_outbox = lambda self, key: (reach("offsets committed"), clear(self, key))
 
 
 if __name__ == "__main__":
@@ -75,5 +75,5 @@ if __name__ == "__main__":
     elif fault == "no outbox":
         RedisStore.outbox = lambda self: {}
     else:
-        plant(fault, step)
+        inject(fault, step)
     main()

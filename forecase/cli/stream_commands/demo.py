@@ -76,11 +76,11 @@ def demo(
         registry = Registry(Path(folder))
         with progress(f"Training on {len(earlier)} events") as report:
             registry.add(train_model(earlier, recipe, device, report).model)
-        models = ModelReloader(registry, Rules(), "events", device, follows=False)
+        models = ModelReloader.load(registry, Rules(), "events", device, follows=False)
 
-    with given_or_embedded("demo", models, kafka, worker, _free(worker.http)) as rehearsal:
+    with given_or_embedded("demo", models, kafka, worker, _free(worker.http)) as sandbox:
         say(f"Streaming {len(later)} events through Kafka. Some of the predictions:")
-        trip = RoundTrip(rehearsal, later, rate=len(later) / STREAM_SECONDS)
+        trip = RoundTrip(sandbox, later, rate=len(later) / STREAM_SECONDS)
         predicted, model = tabulate(_showing_some(trip)), models.monitor.model
         evaluation = evaluate_replies(
             later, model, Rules(), recipe.all_finished, predicted, trip.latencies, trip.seconds
@@ -90,9 +90,9 @@ def demo(
             "\n" + score_table(f"score on {evaluation.cases} streamed cases", columns), flush=True
         )
         if sys.stdin.isatty() and sys.stdout.isatty():
-            say(f"\nThe open cases are at http://{rehearsal.http}/ until you press Ctrl-C.")
+            say(f"\nThe open cases are at http://{sandbox.http}/ until you press Ctrl-C.")
             with suppress(KeyboardInterrupt):
-                rehearsal.worker.join()
+                sandbox.worker.join()
 
 
 def _split(events: list[Event]) -> tuple[list[Event], list[Event]]:

@@ -68,7 +68,7 @@ def evaluate(
 
     if report is not None:
         _try_writing(report)
-    models = ModelReloader(Registry(registry), rules, "events", device, follows=False)
+    models = ModelReloader.load(Registry(registry), rules, "events", device, follows=False)
     model = models.monitor.model
     events = list(without_repeats(read_events([log], reading, models.monitor.attributes)))
     known = model.knows(case_starts(events))
@@ -79,10 +79,10 @@ def evaluate(
         )
     logging.getLogger("forecase.stream.worker.http").setLevel(logging.WARNING)
     with (
-        given_or_embedded("evaluate", models, kafka, worker, "127.0.0.1:0") as rehearsal,
+        given_or_embedded("evaluate", models, kafka, worker, "127.0.0.1:0") as sandbox,
         progress("Replaying") as advance,
     ):
-        trip = RoundTrip(rehearsal, events)
+        trip = RoundTrip(sandbox, events)
 
         def replies() -> Iterator[Prediction]:
             for prediction in trip:
@@ -123,5 +123,5 @@ def given_or_embedded(
         return source not in (None, click.core.ParameterSource.DEFAULT)
 
     servers = kafka if is_given("kafka") else None, worker.redis if is_given("redis") else None
-    with open_sandbox(purpose, models, *servers, http) as rehearsal:
-        yield rehearsal
+    with open_sandbox(purpose, models, *servers, http) as sandbox:
+        yield sandbox

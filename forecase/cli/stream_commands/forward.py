@@ -33,7 +33,7 @@ def forward(alertmanager: tuple[str, ...], worker: WorkerOptions, kafka: KafkaOp
     alertmanagers = [Alertmanager(url) for url in alertmanager]
     store = RedisStore(worker.redis, kafka.process)
     with Topics(kafka) as topics:
-        forwarder = Forwarder(topics, store, alertmanagers, worker.page_url)
+        forwarder = Forwarder.connect(topics, store, alertmanagers, worker.page_url)
         addresses = ", ".join(each.address for each in alertmanagers)
         say(f"Forwarding {kafka.topic('alerts')} to Alertmanager at {addresses}.")
         forwarder.run(stop)

@@ -37,12 +37,13 @@ def replay(
     Example: forecase replay tickets.csv --process trial --speed 3600
     """
     from forecase.logs import read_log
+    from forecase.stream.kafka.producer import Producer
     from forecase.stream.kafka.topics import Topics
-    from forecase.stream.replay.publish import Publisher, bursts, shifted
+    from forecase.stream.replay.publish import DELIVERY_SECONDS, bursts, publish_events, shifted
 
     read = read_log(log, reading, attributes=None)
     with Topics(kafka) as topics:
-        if (held := topics.survey().messages) and not append:
+        if (held := topics.offsets().messages) and not append:
             raise ForecaseError(
                 f"{kafka.topic('events')} already holds {held} messages. Choose another --process, "
                 "or pass --append."
@@ -53,9 +54,10 @@ def replay(
         events = shifted(
             events, round(time.time() + ((last - first) / speed if speed else 0) - last)
         )
-    with Publisher(kafka) as publisher, progress("Replaying") as report:
+    producer = Producer(kafka, DELIVERY_SECONDS)
+    with progress("Replaying") as report:
         for burst in bursts(events, speed):
-            publisher.publish(burst)
+            publish_events(producer, burst)
             sent += len(burst)
             report(sent / total)
     say(f"Published {sent} events on {kafka.topic('events')}.")

@@ -28,7 +28,7 @@ def seed(
     kafka: KafkaOptions,
     reading: LogOptions,
 ) -> None:
-    """Load an export's cases into Redis, announcing nothing. Give the rules that workers have.
+    """Load an export's cases into Redis, publishing nothing. Give the rules that workers have.
 
     It is safe to run twice, while workers run, or with an export that overlaps the topic.
 
@@ -43,21 +43,21 @@ def seed(
         topics.ensure("events")  # a wrong address is named before the slow imports
         from forecase.models.monitor.monitor import Monitor
         from forecase.models.registry import Registry
-        from forecase.stream.checkpoint.backfill import plant_seeds, publish_seeds
+        from forecase.stream.checkpoint.backfill import load_seeds, publish_seeds
 
         monitor = Monitor(Registry(registry).load(device=device), rules, worker.clock)
         events = list(read_for_predicting(log, reading, monitor.model.card.recipe, rules).events())
         if monitor.rules.no_resources:
             for event in events:
                 event.resource = ""
-        cases, planted = len({event.case_id for event in events}), 0
+        cases, loaded = len({event.case_id for event in events}), 0
 
         def count(more: int) -> None:
-            nonlocal planted
-            planted += more
-            report(min(planted / cases, 1))
+            nonlocal loaded
+            loaded += more
+            report(min(loaded / cases, 1))
 
         with progress("Seeding") as report:
             publish_seeds(topics, events, events[-1].time if monitor.by_events else time.time())
-            plant_seeds(topics, store, monitor, worker.keep_closed, count)
+            load_seeds(topics, store, monitor, worker.keep_closed, count)
     say(f"Seeded {cases} cases. The process now has {sum(store.tally().values())} open.")

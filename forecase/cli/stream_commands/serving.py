@@ -55,7 +55,7 @@ def serve(
     from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.worker import app
 
-    models = ModelReloader(Registry(registry), rules, worker.clock, device)
+    models = ModelReloader.load(Registry(registry), rules, worker.clock, device)
     # The libraries' objects would otherwise be searched for cycles again and again.
     gc.freeze()
     asyncio.run(app.serve(kafka, worker, store, models, stop, decoder))
@@ -88,14 +88,14 @@ def archive(
     """
     stop = stop_on_signals()
     from forecase.models.registry import Registry
-    from forecase.stream.archive.job import Archiver, Keeping
+    from forecase.stream.archive.job import ArchivePolicy, Archiver
     from forecase.stream.kafka.topics import Topics
 
     versions = Registry(registry)
     recipe = versions.card(current).recipe if (current := versions.current()) else Recipe()
     kept = sorted({*attribute, *rules.attributes, *recipe.kept_attributes})
-    keeping = Keeping(
+    policy = ArchivePolicy(
         kept, not rules.over(recipe.rules).no_resources, keep_archive, worker.skip_existing
     )
     with Topics(kafka) as topics:
-        Archiver(topics, decoder, to, keeping).run(stop)
+        Archiver(topics, decoder, to, policy).run(stop)

@@ -10,7 +10,7 @@ from forecase.events.overlap import by_case
 from forecase.logs import read_log
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
-from forecase.stream.kafka import reader as reading
+from forecase.stream.kafka import reader
 from tests.support.commands import call, refusal, succeed
 from tests.support.deployment import wait_until
 
@@ -45,7 +45,7 @@ def test_replay_keeps_the_pace_and_ends_at_the_present(deployment, tmp_path):
 @pytest.fixture
 def tail(deployment, monkeypatch):
     """Runs tail, and presses Ctrl-C once it has read some messages."""
-    follow = reading.follow
+    follow = reader.follow
 
     def tail(messages, *flags):
         def until_ctrl_c(*arguments):
@@ -55,7 +55,7 @@ def tail(deployment, monkeypatch):
                 if (left := left - len(records)) <= 0:
                     raise KeyboardInterrupt
 
-        monkeypatch.setattr(reading, "follow", until_ctrl_c)
+        monkeypatch.setattr(reader, "follow", until_ctrl_c)
         ran = call("tail", *flags, *deployment.flags)
         assert (ran.returncode, ran.stderr.strip()) == (130, "")
         return ran.stdout.splitlines()

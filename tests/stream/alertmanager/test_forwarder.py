@@ -13,9 +13,8 @@ from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.messages import Alert, Quantiles
 from forecase.models.case.state import Case
-from forecase.stream.alertmanager import client as api
-from forecase.stream.alertmanager import reconciler as courier
-from forecase.stream.alertmanager.active_alerts import CASES_PER_TURN, ActiveAlerts
+from forecase.stream.alertmanager import client, reconciler
+from forecase.stream.alertmanager.active_alerts import CASES_PER_ROUND, ActiveAlerts
 from forecase.stream.alertmanager.payload import payload_of
 from forecase.times import DAY, HOUR
 from tests.support.alertmanager import alertmanager_in, held
@@ -31,12 +30,12 @@ def alertmanager(tmp_path):
         yield server
 
 
-def standing(server):
+def firing_in(server):
     return sorted((each["labels"]["case_id"], each["labels"]["kind"]) for each in held(server))
 
 
 def expect(server, *alerts):
-    wait_until(lambda: standing(server) == sorted(alerts))
+    wait_until(lambda: firing_in(server) == sorted(alerts))
 
 
 def alert(case_id="A", kind="at_risk", position=1, labels=None):
@@ -101,7 +100,7 @@ def test_alerts_follow_their_cases_through_restarts_and_a_loss_of_redis(
     wait_until(lambda: complaint in forwarder.output)
     assert forwarder.stop() == 0
     assert forwarder.output.count(complaint) == 1
-    assert standing(alertmanager) == sorted(firing)
+    assert firing_in(alertmanager) == sorted(firing)
 
     # With no forwarder, a case ends late. Then Redis loses all, and there is no worker to mend it.
     happen("unwatched", "Close", due_in=-1, end=True)
@@ -132,24 +131,26 @@ def test_alerts_follow_their_cases_through_restarts_and_a_loss_of_redis(
 
 
 def test_an_alert_is_repeated_and_keeps_its_start(alertmanager, monkeypatch):
-    monkeypatch.setattr(courier, "REPEAT_SECONDS", 0)
-    notices = [
-        payload_of(alert(str(each)), "desk", PAGE) for each in range(api.ALERTS_PER_POST + 1)
+    monkeypatch.setattr(reconciler, "REPEAT_SECONDS", 0)
+    payloads = [
+        payload_of(alert(str(each)), "desk", PAGE) for each in range(client.ALERTS_PER_POST + 1)
     ]
-    sender = courier.Reconciler(api.Alertmanager(alertmanager.url), "desk")
-    sender.deliver(notices)
+    sender = reconciler.Reconciler.connect(client.Alertmanager(alertmanager.url), "desk")
+    sender.reconcile(payloads)
     first = held(alertmanager)
-    assert len(first) == len(notices)
+    assert len(first) == len(payloads)
 
     wait_until(
-        lambda: sender.deliver(notices) or held(alertmanager)[0]["endsAt"] > first[0]["endsAt"]
+        lambda: sender.reconcile(payloads) or held(alertmanager)[0]["endsAt"] > first[0]["endsAt"]
     )
     assert held(alertmanager)[0]["startsAt"] == first[0]["startsAt"]
 
-    courier.Reconciler(api.Alertmanager(alertmanager.url), "another").deliver([])
-    assert len(held(alertmanager)) == len(notices)
-    courier.Reconciler(api.Alertmanager(alertmanager.url), "desk").deliver(notices[:1])
-    assert standing(alertmanager) == [("0", "at_risk")]
+    reconciler.Reconciler.connect(client.Alertmanager(alertmanager.url), "another").reconcile([])
+    assert len(held(alertmanager)) == len(payloads)
+    reconciler.Reconciler.connect(client.Alertmanager(alertmanager.url), "desk").reconcile(
+        payloads[:1]
+    )
+    assert firing_in(alertmanager) == [("0", "at_risk")]
 
 
 def test_labels_get_valid_names_that_displace_none():
@@ -167,35 +168,38 @@ def test_labels_get_valid_names_that_displace_none():
 
 
 def test_messages_that_come_again_or_late_change_nothing():
-    firing = ActiveAlerts("desk", PAGE)
+    active = ActiveAlerts("desk", PAGE)
     for kind, position in [("missed", 4), ("recovered", 2), ("missed", 1), ("at_risk", 3)] * 2:
-        firing.hear(alert(kind=kind, position=position))
-        firing.settle({"A": Case(due=1, alerted="overdue")})
-        assert [each.annotations["description"] for each in firing.notices] == ["reason 4"]
+        active.observe(alert(kind=kind, position=position))
+        active.update({"A": Case(due=1, alerted="overdue")})
+        assert [each.annotations["description"] for each in active.firing] == ["reason 4"]
 
 
 def test_an_alert_stands_until_the_one_that_replaces_it_arrives():
-    firing = ActiveAlerts("desk", PAGE, [payload_of(alert(), "desk", PAGE)])
-    firing.settle({"A": Case(due=1, alerted="overdue")})
-    assert [each.labels["kind"] for each in firing.notices] == ["at_risk"]
+    active = ActiveAlerts("desk", PAGE, [payload_of(alert(), "desk", PAGE)])
+    active.update({"A": Case(due=1, alerted="overdue")})
+    assert [each.labels["kind"] for each in active.firing] == ["at_risk"]
 
 
 @pytest.mark.parametrize("state", [None, Case(due=1, alerted="fine")], ids=["expired", "recovered"])
-def test_a_case_that_cannot_fire_again_unannounced_is_forgotten(state):
-    firing = ActiveAlerts("desk", PAGE)
-    firing.hear(alert())
-    firing.settle({"A": state})
-    assert not firing.notices
-    assert not firing.to_look_at()
+def test_a_case_that_cannot_fire_again_with_no_new_alert_is_forgotten(state):
+    active = ActiveAlerts("desk", PAGE)
+    active.observe(alert())
+    active.update({"A": state})
+    assert not active.firing
+    assert not active.cases_to_check()
 
 
 def test_every_case_gets_its_turn():
-    firing, case_ids = ActiveAlerts("desk", PAGE), [str(each) for each in range(3 * CASES_PER_TURN)]
+    active, case_ids = (
+        ActiveAlerts("desk", PAGE),
+        [str(each) for each in range(3 * CASES_PER_ROUND)],
+    )
     for case_id in case_ids:
-        firing.hear(alert(case_id))
-    firing.settle({each: Case(due=int(each) % 2 or None, alerted="at_risk") for each in case_ids})
-    first, second = firing.to_look_at(), firing.to_look_at()
-    assert len(first) == 2 * CASES_PER_TURN
+        active.observe(alert(case_id))
+    active.update({each: Case(due=int(each) % 2 or None, alerted="at_risk") for each in case_ids})
+    first, second = active.cases_to_check(), active.cases_to_check()
+    assert len(first) == 2 * CASES_PER_ROUND
     assert first | second == set(case_ids)
 
 
@@ -211,7 +215,7 @@ def test_a_password_is_sent_and_never_shown():
         threading.Thread(target=server.handle_request, daemon=True).start()
         address = f"127.0.0.1:{server.server_port}"
         with pytest.raises(ForecaseError, match=f"{address}.*401") as refusal:
-            api.Alertmanager(f"http://me:secret%2F1@{address}/prefix/").status()
+            client.Alertmanager(f"http://me:secret%2F1@{address}/prefix/").status()
     assert requests == [("/prefix/api/v2/status", f"Basic {b64encode(b'me:secret/1').decode()}")]
     assert "secret" not in str(refusal.value)
 
@@ -222,7 +226,7 @@ def test_a_password_is_sent_and_never_shown():
 )
 def test_a_url_that_cannot_be_read_is_not_shown(url):
     with pytest.raises(ForecaseError, match=r"--alertmanager.*http://HOST:9093") as refusal:
-        api.Alertmanager(url)
+        client.Alertmanager(url)
     assert "secret" not in str(refusal.value)
 
 

@@ -2,11 +2,11 @@
 
 import json
 import resource
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from threading import Event as Flag
 from types import SimpleNamespace
 
 import duckdb
@@ -22,9 +22,8 @@ from forecase.events.decoder import EventDecoder
 from forecase.events.event import Event, encode_event
 from forecase.events.overlap import by_case
 from forecase.logs import read_log
-from forecase.stream.archive import folder as archive_folder
-from forecase.stream.archive import job as archiving
-from forecase.stream.archive.job import Archiver, Keeping
+from forecase.stream.archive import job
+from forecase.stream.archive.job import ArchivePolicy, Archiver
 from forecase.stream.errors import OutageError
 from forecase.stream.kafka.reader import Reader
 from forecase.stream.kafka.topics import Topics
@@ -41,14 +40,14 @@ def folder(tmp_path):
 @pytest.fixture
 def archiver(deployment, folder, monkeypatch):
     """Runs the job on a thread, writing as soon as it has read anything."""
-    monkeypatch.setattr(archiving, "FLUSH_SECONDS", 0.05)
+    monkeypatch.setattr(job, "FLUSH_SECONDS", 0.05)
 
     @contextmanager
-    def running(**keeping):
-        stop = Flag()
+    def running(**policy):
+        stop = threading.Event()
         with Topics(deployment.options) as topics, ThreadPoolExecutor(1) as thread:
-            job = Archiver(topics, EventDecoder(), folder, Keeping(**keeping))
-            ended = thread.submit(job.run, stop)
+            archiver = Archiver(topics, EventDecoder(), folder, ArchivePolicy(**policy))
+            ended = thread.submit(archiver.run, stop)
             try:
                 yield ended
             finally:
@@ -104,9 +103,11 @@ def test_a_kill_as_the_first_file_appears_leaves_each_event_once(deployment, fol
 def test_small_files_are_merged_and_readers_never_meet_half_of_one(
     deployment, archiver, folder, events, monkeypatch
 ):
-    monkeypatch.setattr(archive_folder, "FULL_FILE_ROWS", 600)
+    monkeypatch.setattr("forecase.stream.archive.folder.FULL_FILE_ROWS", 600)
     now = datetime.now(UTC)  # held, since midnight would begin a new file
-    monkeypatch.setattr(archive_folder, "datetime", SimpleNamespace(now=lambda _: now))
+    monkeypatch.setattr(
+        "forecase.stream.archive.folder.datetime", SimpleNamespace(now=lambda _: now)
+    )
 
     def holds(count):
         (by_duckdb,) = query(folder, "count(case_id)")
@@ -129,7 +130,7 @@ def test_a_full_disk_loses_nothing_and_is_told_once(
         if reader in readers:
             return poll(reader)
         readers.append(reader)
-        time.sleep(archiving.FLUSH_SECONDS)
+        time.sleep(job.FLUSH_SECONDS)
         return []
 
     monkeypatch.setattr(Reader, "poll", slow_to_begin)
@@ -176,8 +177,8 @@ def test_old_days_are_deleted_and_their_events_do_not_return(deployment, archive
 
 
 def test_only_what_is_new_and_wanted_is_kept(deployment, folder, events, monkeypatch):
-    stop = Flag()
-    monkeypatch.setattr(archiving, "FLUSH_SECONDS", 0.05)
+    stop = threading.Event()
+    monkeypatch.setattr(job, "FLUSH_SECONDS", 0.05)
     monkeypatch.setattr("forecase.cli.stream_commands.serving.stop_on_signals", lambda: stop)
     flags = ["--to", folder, "--registry", folder, "--skip-existing", "--no-resources"]
 
@@ -232,9 +233,9 @@ def test_it_goes_on_after_lost_offsets_and_a_topic_made_anew(
     deployment, archiver, folder, events, caplog
 ):
     def is_empty():
-        """A survey fails if the topic goes in the middle of it."""
+        """Asking fails if the topic goes in the middle of it."""
         with suppress(OutageError), Topics(deployment.options) as topics:
-            return not topics.survey().messages
+            return not topics.offsets().messages
 
     topic = deployment.options.topic("events")
     deployment.send(events[:10], partition=0)
@@ -259,7 +260,7 @@ def test_a_damaged_file_or_another_topic_is_refused(deployment, archiver, folder
         expect(folder, 10)
     other = Topics(KafkaOptions(deployment.kafka, events_topic=deployment.options.topic("alerts")))
     with other, pytest.raises(ForecaseError, match="Choose another --to"):
-        Archiver(other, EventDecoder(), folder, Keeping()).run(Flag())
+        Archiver(other, EventDecoder(), folder, ArchivePolicy()).run(threading.Event())
 
     (newest,) = files(folder)
     newest.write_bytes(b"PAR1" + bytes(200) + newest.read_bytes()[204:])

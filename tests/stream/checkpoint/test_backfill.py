@@ -12,12 +12,12 @@ from forecase.events.event import Event
 from forecase.events.overlap import by_case
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
-from forecase.stream.checkpoint.backfill import plant_seeds, publish_seeds
+from forecase.stream.checkpoint.backfill import load_seeds, publish_seeds
 from forecase.stream.kafka.reader import read_to_end
 from forecase.stream.kafka.topics import Topics
 from forecase.stream.state.memory import MemoryStore
 from forecase.stream.state.redis import RedisStore
-from forecase.stream.state.store import CaseChangedError
+from forecase.stream.state.store import CaseConflictError
 from forecase.stream.state.transaction import CaseTransaction
 from forecase.times import DAY, HOUR
 from tests.support.audit import Audit
@@ -51,7 +51,7 @@ def test_seeded_cases_go_on_as_if_the_monitor_had_always_run(deployment, model, 
         if each.trigger == "event"
     ]
 
-    def announced():
+    def published():
         return {each for each in deployment.raw() if b'"trigger":"event"' in each}
 
     deployment.send(events[:skipped])
@@ -64,16 +64,16 @@ def test_seeded_cases_go_on_as_if_the_monitor_had_always_run(deployment, model, 
     assert deployment.everything() == deployment.everything("alerts") == []
 
     deployment.send([*events[overlap:900], None])
-    wait_until(lambda: len(announced()) >= 900 - exported)
-    assert announced() == set(answers[exported:900])
+    wait_until(lambda: len(published()) >= 900 - exported)
+    assert published() == set(answers[exported:900])
     wait_until(lambda: worker.metric("forecase_repeated_events_total") == exported - overlap)
     wait_until(lambda: worker.metric("forecase_skipped_messages_total", reason="tombstone") == 1)
 
-    deployment.await_marks()
+    deployment.await_offset_commits()
     deployment.wipe_redis()
     deployment.send(events[900:])
-    wait_until(lambda: len(announced()) >= len(events) - exported)
-    assert announced() == set(answers[exported:])
+    wait_until(lambda: len(published()) >= len(events) - exported)
+    assert published() == set(answers[exported:])
     assert "Rebuilding" in worker.output
     assert whole.spoiled(store) == 0
     assert deployment.everything("alerts") == []
@@ -109,16 +109,16 @@ def test_a_seed_whose_later_events_are_gone_does_not_come_back_as_open(
 
 def test_seeding_ends_although_workers_keep_changing_its_cases(deployment, model):
     class Busy(MemoryStore):
-        def commit(self, commit):
-            if len(commit.case_ids) > 4:
-                raise CaseChangedError
-            super().commit(commit)
+        def write(self, changes):
+            if len(changes.case_ids) > 4:
+                raise CaseConflictError
+            super().write(changes)
 
     store, events = Busy(), simulate(30)
     with Topics(deployment.options) as topics:
         publish_seeds(topics, events, time.time())
-        plant_seeds(topics, store, Monitor(model), DAY, lambda _: None)
-    cases = CaseTransaction(store, by_case(events)).cases
+        load_seeds(topics, store, Monitor(model), DAY, lambda _: None)
+    cases = CaseTransaction.begin(store, by_case(events)).cases
     assert sum(case.position for case in cases.values()) == len(events)
 
 

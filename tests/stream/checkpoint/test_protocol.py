@@ -13,20 +13,20 @@ from forecase.events.decoder import EventDecoder
 from forecase.events.event import encode_event
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
-from forecase.stream.checkpoint import committer as tenure
-from forecase.stream.checkpoint import recovery as restoring
-from forecase.stream.checkpoint.committer import Servers
+from forecase.stream import health
+from forecase.stream.checkpoint import committer, recovery
+from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.checkpoint.executor import SerialExecutor
-from forecase.stream.checkpoint.outbox import Outbox
-from forecase.stream.errors import OutageError
+from forecase.stream.errors import RESTART_CAUSES, OutageError
 from forecase.stream.health import Health
 from forecase.stream.kafka.source import Assignment, Fetch
 from forecase.stream.kafka.topics import TopicOffsets
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.state.memory import MemoryStore
 from forecase.stream.state.redis import RedisStore
-from forecase.stream.worker import supervisor as worker
-from forecase.stream.worker import task as shift
+from forecase.stream.state.store import Changes
+from forecase.stream.state.transaction import CaseTransaction
+from forecase.stream.worker import supervisor, task
 from tests.support.audit import Audit
 
 PARTITIONS = 3
@@ -40,11 +40,11 @@ class World:
     """One Kafka and one store. Any call to them may fail, before or after it takes effect."""
 
     options = KafkaOptions()
-    drops_marks = False
+    drops_offsets = False
 
     def __init__(self, seed, store, model):
         self.chance, self.store, self.model = random.Random(seed), store, model
-        self.log, self.offsets, self.sent = defaultdict(list), {}, defaultdict(list)
+        self.log, self.group, self.sent = defaultdict(list), {}, defaultdict(list)
         self.is_stormy, self.generation, self.busy = True, 0, set()
         self.members = [Member(self), Member(self)]
         self.rebalance()
@@ -91,7 +91,7 @@ class World:
         if member not in self.busy:
             self.busy.add(member)
             try:
-                member.worker.take(member.fetch())
+                member.worker.process(member.fetch())
             except Killed:
                 self.members[self.members.index(member)] = Member(self)
                 self.rebalance()
@@ -100,7 +100,7 @@ class World:
     def ensure(self, *kinds):
         pass
 
-    def survey(self):
+    def offsets(self):
         return TopicOffsets(
             "topic",
             dict.fromkeys(range(PARTITIONS), 0),
@@ -111,12 +111,12 @@ class World:
         return False
 
     def committed(self):
-        return dict(self.offsets)
+        return dict(self.group)
 
-    def send(self, parcels):
-        for parcel in parcels:
-            for value in parcel.values:
-                self.sent[parcel.kind].append(value)
+    def send(self, batches):
+        for batch in batches:
+            for value in batch.values:
+                self.sent[batch.kind].append(value)
                 if self.chance.random() < 0.1:
                     self.hazard()
 
@@ -131,11 +131,11 @@ class Member:
         models = SimpleNamespace(monitor=monitor, version=version, refresh=lambda: None)
         kafka, self.health = world.guarded(world), Health()
         store = world.guarded(world.store)
-        outbox = Outbox(store, self, kafka, SerialExecutor(self))
-        servers = Servers(store, kafka, self, outbox, SerialExecutor(self))
-        metrics = Metrics("test", world.store, models, self.health)
-        self.worker = worker.Worker(
-            shift.Workplace(servers, models, self.health, metrics, WorkerOptions(), EventDecoder())
+        commits = Committer(store, self, kafka, SerialExecutor(self), SerialExecutor(self))
+        self.metrics = Metrics("test", world.store, models, self.health)
+        parts = store, kafka, self, commits, models, self.health, self.metrics
+        self.worker = supervisor.Supervisor(
+            task.WorkerContext(*parts, WorkerOptions(), EventDecoder())
         )
 
     def fetch(self):
@@ -149,13 +149,13 @@ class Member:
         fetch = Fetch(records, starts, self.positions, is_full=chance.random() < 0.5)
         return fetch if any(records.values()) else None
 
-    def submit(self, errand):
-        """An errand runs at once, or as late as it may."""
+    def submit(self, job):
+        """A job runs at once, or as late as it may."""
         if self.world.chance.random() < 0.5:
-            return SimpleNamespace(result=errand)
+            return SimpleNamespace(result=job)
         outcome = Future()
         try:
-            outcome.set_result(errand())
+            outcome.set_result(job())
         except Exception as error:
             outcome.set_exception(error)
         return outcome
@@ -163,21 +163,21 @@ class Member:
     def seek(self, offsets, paused):
         self.positions, self.paused = dict(offsets), paused
 
-    def commit(self, offsets):
+    def commit_offsets(self, offsets):
         self.world.hazard()
         is_member = self.assignment.generation == self.world.generation
-        if is_taken := is_member and not self.world.drops_marks:
-            self.world.offsets |= offsets
+        if is_taken := is_member and not self.world.drops_offsets:
+            self.world.group |= offsets
         return is_taken
 
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(worker, "RETRY_SECONDS", 0)
-    monkeypatch.setattr(worker, "CAREFUL_SECONDS", 0)
-    monkeypatch.setattr(shift, "SURVEY_SECONDS", 0)
-    monkeypatch.setattr(shift, "FLOWING_SECONDS", 0)
-    monkeypatch.setattr(restoring, "last_alerts", lambda *_: [])
+    monkeypatch.setattr(health, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(supervisor, "NO_DEFER_SECONDS", 0)
+    monkeypatch.setattr(task, "PUNCTUATE_SECONDS", 0)
+    monkeypatch.setattr(task, "FLOWING_SECONDS", 0)
+    monkeypatch.setattr(recovery, "last_alerts", lambda *_: [])
 
 
 def calm(world):
@@ -231,28 +231,54 @@ def lone_worker(model, backlog):
     return world
 
 
-def test_an_idle_worker_makes_good_a_mark_that_kafka_did_not_take(model):
+def test_an_idle_worker_makes_good_an_offset_commit_that_kafka_did_not_take(model):
     world = lone_worker(model, events := simulate(3))
-    world.drops_marks = True
+    world.drops_offsets = True
     for _ in range(len(events)):
         world.step()
     assert world.sent["predictions"]
-    assert not world.offsets
-    world.drops_marks = False
+    assert not world.group
+    world.drops_offsets = False
     for _ in range(5):
         world.step()
-    assert world.offsets[0][0] == len(events)
+    assert world.group[0][0] == len(events)
 
 
-def test_a_backlog_is_worked_off_with_held_commits_and_one_claim(model, monkeypatch):
-    """A case read from the store while its new state is held would cost a claim each time."""
-    world, claims, held = lone_worker(model, events := simulate(25)), [], []
-    claim, commit_late = tenure.claim_partitions, tenure._commit_late
-    monkeypatch.setattr(tenure, "claim_partitions", lambda *a: claims.append(a) or claim(*a))
-    monkeypatch.setattr(tenure, "_commit_late", lambda *a: held.append(a) or commit_late(*a))
+def test_a_backlog_is_worked_off_with_deferred_checkpoints_and_one_claim(model, monkeypatch):
+    """A case read from the store while its new state is pending would cost a claim each time."""
+    world, claims, deferred = lone_worker(model, events := simulate(25)), [], []
+    claim, defer = committer.claim_partitions, Committer.defer
+    monkeypatch.setattr(committer, "claim_partitions", lambda *a: claims.append(a) or claim(*a))
+    monkeypatch.setattr(Committer, "defer", lambda *a: deferred.append(a) or defer(*a))
     for _ in range(len(events)):
         world.step()
     findings = Audit(model, events).compare(world.sent["predictions"], world.store)
     assert (findings.lost, findings.spoiled_prefixes) == (0, 0)
     assert len(claims) == 1
-    assert held
+    assert deferred
+
+
+@pytest.mark.parametrize("cause", ["fenced", "state_lost", "topic_replaced", "case_conflict"])
+def test_a_task_restart_is_logged_and_counted_by_its_cause(cause, model, caplog):
+    caplog.set_level("INFO", "forecase")
+    world = lone_worker(model, events := simulate(25))
+    (member,), store = world.members, world.store
+    member.worker.process()
+    member.worker.process(Fetch({0: world.log[0][:1]}, member.positions, {0: 1, 1: 0, 2: 0}))
+    starts, ends = {0: 1, 1: 0, 2: 0}, {0: 2, 1: 0, 2: 0}
+    member.worker.process(Fetch({0: world.log[0][1:2]}, starts, ends, is_full=True))
+    if cause == "fenced":
+        committer.claim_partitions(store, world, [1], {}, skip_existing=False)
+    elif cause == "state_lost":
+        store.__init__()
+    elif cause == "topic_replaced":
+        store.write(Changes(metadata={"topic": "another"}))
+    else:
+        load = CaseTransaction.begin(store, [events[1].case_id])
+        (monitor := Monitor(model)).advance(events[1:2], load.cases)
+        store.write(load.prepare(monitor, 60))
+    member.worker.process()
+    (restarts,) = member.metrics.task_restarts.collect()
+    totals = [each for each in restarts.samples if each.name.endswith("_total")]
+    assert {each.labels["cause"]: each.value for each in totals if each.value} == {cause: 1}
+    assert RESTART_CAUSES[cause] in caplog.text

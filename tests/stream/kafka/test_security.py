@@ -24,7 +24,7 @@ from forecase.config.settings import KafkaOptions
 from forecase.events.event import Event
 from forecase.simulation import BEGINS, simulate
 from forecase.stream.kafka.config import librdkafka_client
-from forecase.stream.kafka.producer import Sender, TopicBatch
+from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.topics import Topics
 from forecase.times import DAY
 from tests.support.alertmanager import alertmanager_in, held
@@ -209,8 +209,8 @@ def test_each_way_of_signing_in(secure_kafka, secrets):
         ]
     ):
         with Topics(KafkaOptions(address, "ways", **how)) as topics:
-            assert topics.survey("alerts").messages == sent
-            Sender(topics.options).send([TopicBatch("alerts", ["key"], [b"value"])])
+            assert topics.offsets("alerts").messages == sent
+            Producer(topics.options).send([TopicBatch("alerts", ["key"], [b"value"])])
 
 
 def test_a_wrong_kafka_address_or_sign_in_is_named_at_start_up(

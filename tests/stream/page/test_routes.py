@@ -182,7 +182,7 @@ def test_a_download_that_loses_redis_breaks_off_and_a_public_site_takes_any_name
             return super().states(case_ids)
 
     async def download():
-        site, models = web.Application(), ModelReloader(registry, Rules(), "events", "cpu")
+        site, models = web.Application(), ModelReloader.load(registry, Rules(), "events", "cpu")
         options = WorkerOptions(page_url="https://desk.example/cases")
         add_page(site, options, FailsMidway(desk.redis_url, desk.process), models)
         async with test_utils.TestClient(test_utils.TestServer(site)) as client:

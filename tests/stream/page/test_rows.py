@@ -13,10 +13,10 @@ from tests.stream.page.desk import NOW, ticket
 
 def test_a_case_closed_by_its_silence_has_no_forecast(model):
     store, monitor = MemoryStore(), Monitor(model.amended(ends_are_named=False), clock="events")
-    checkout = CaseTransaction(store, ["T-1"])
-    monitor.advance(ticket("T-1", "Network", 1, ("Open", 2), ("Close", 0)), checkout.cases)
-    assert monitor.check(checkout.cases, NOW + 100 * DAY).predictions[-1].inferred
-    store.commit(checkout.commit(monitor, DAY))
+    transaction = CaseTransaction.begin(store, ["T-1"])
+    monitor.advance(ticket("T-1", "Network", 1, ("Open", 2), ("Close", 0)), transaction.cases)
+    assert monitor.check(transaction.cases, NOW + 100 * DAY).predictions[-1].inferred
+    store.write(transaction.prepare(monitor, DAY))
 
     detail = look_up(store, monitor, "T-1", NOW + 100 * DAY)
     assert (detail.state, detail.forecast) == ("taken_as_finished", None)

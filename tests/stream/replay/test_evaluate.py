@@ -9,7 +9,7 @@ from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
 from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.replay import round_trip
-from forecase.stream.replay import sandbox as rehearsal
+from forecase.stream.replay.sandbox import open_sandbox
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
 from tests.support.deployment import forecase, wait_until
@@ -39,12 +39,12 @@ def test_an_unanswered_event_fails_it(registry, monkeypatch):
         return advance(self, [each for each in some if each != events[-1]], *others)
 
     monkeypatch.setattr(Monitor, "advance", forget_one)
-    models = ModelReloader(registry, Rules(), "events", "cpu", follows=False)
+    models = ModelReloader.load(registry, Rules(), "events", "cpu", follows=False)
 
     with (
-        rehearsal.rehearsing("test", models, None, None, "127.0.0.1:0") as stage,
+        open_sandbox("test", models, None, None, "127.0.0.1:0") as sandbox,
         pytest.raises(round_trip.UnansweredError, match=f"and 1 of {len(events)} events"),
     ):
-        for _ in (trip := round_trip.RoundTrip(stage, events)):
+        for _ in (trip := round_trip.RoundTrip(sandbox, events)):
             if len(trip.latencies) == len(events) - 1:
-                monkeypatch.setattr(round_trip, "PATIENCE_SECONDS", 0)
+                monkeypatch.setattr(round_trip, "SILENCE_SECONDS", 0)

@@ -7,7 +7,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
 from deploy.servers import Kafka, Redis
-from forecase.stream.worker.supervisor import RETRY_SECONDS
+from forecase.stream.health import RETRY_SECONDS
 from tests.support.audit import Findings
 from tests.support.deployment import Deployment, results, wait_until
 
@@ -70,18 +70,18 @@ def test_a_wiped_or_rolled_back_redis_is_rebuilt_silently(deployment, events, au
     first, second = deployment.serve_pair()
     deployment.send(events[:2_000])
     deployment.expect(2_000, trigger="event")
-    deployment.await_marks()
+    deployment.await_offset_commits()
     backup = deployment.back_up_redis()
     deployment.send(events[2_000:4_000])
     deployment.expect(4_000, trigger="event")
 
-    deployment.await_marks()
+    deployment.await_offset_commits()
     deployment.wipe_redis(backup)
     deployment.send(events[4_000:6_000])
     deployment.expect(6_000, trigger="event")
     assert "Rebuilding" in first.output + second.output
 
-    deployment.await_marks()  # Kafka takes none during the rebalance that follows
+    deployment.await_offset_commits()  # Kafka takes none during the rebalance that follows
     assert first.stop() == second.stop() == 0
     deployment.wipe_redis()
     deployment.send(events[6_000:])

@@ -25,14 +25,14 @@ def gauges(workers):
     return [sum(each.metric(f"forecase_cases_{name}") for each in workers) for name in names]
 
 
-def test_each_miss_is_announced_once_through_a_crash_and_a_rebuild(deployment):
+def test_each_miss_is_published_once_through_a_crash_and_a_rebuild(deployment):
     def missed(count):
         return Counter(
             each["case_id"] for each in deployment.expect(count, "alerts", kind="missed")
         )
 
     # Its second commit is a silence check, or the events' second batch.
-    doomed = deployment.serve(program=program("kill", "committed"))
+    doomed = deployment.serve(program=program("kill", "written"))
     deployment.send(opened("relaxed", 300 * DAY) + opened("first", 3))
     assert doomed.wait() == -signal.SIGKILL
     workers = deployment.serve_pair()
@@ -41,7 +41,7 @@ def test_each_miss_is_announced_once_through_a_crash_and_a_rebuild(deployment):
 
     deployment.send(opened("second", 5))
     deployment.expect(3 * CASES, trigger="event")
-    deployment.await_marks()
+    deployment.await_offset_commits()
     deployment.wipe_redis()
     wait_until(lambda: any("rebuild is complete" in each.output for each in workers))
     assert set(missed(2 * CASES).values()) == {1}

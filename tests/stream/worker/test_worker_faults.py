@@ -20,12 +20,12 @@ def test_kill_at_each_step_of_the_commit_loses_nothing(deployment, model, events
         assert f"fault: kill when {step}" in worker.output
     deployment.serve()
     assert audit.findings(deployment) == Findings()
-    assert audit.repeats, "what was sent but not marked is sent again"
+    assert audit.repeats, "what was sent before its offsets were committed is sent again"
 
 
 def test_the_audit_notices_a_protocol_without_its_outbox(deployment, events, audit):
     deployment.send(events)
-    deployment.serve(program=program("kill", "committed"), wait=False).wait()
+    deployment.serve(program=program("kill", "written"), wait=False).wait()
     worker = deployment.serve(program=program("no outbox"))
     store = RedisStore(deployment.redis_url, deployment.process)
     wait_until(lambda: not audit.spoiled(store))
@@ -35,14 +35,14 @@ def test_the_audit_notices_a_protocol_without_its_outbox(deployment, events, aud
 
 def test_a_frozen_worker_that_wakes_after_a_takeover_changes_nothing(deployment, events, audit):
     deployment.send(events[:6_000])
-    sleeper = deployment.serve(program=program("freeze", "worked out"), wait=False)
+    sleeper = deployment.serve(program=program("freeze", "prepared"), wait=False)
     wait_until(lambda: "fault: freeze" in sleeper.output)
     other = deployment.serve()
     deployment.expect(6_000, trigger="event")
-    deployment.await_marks()
+    deployment.await_offset_commits()
     sleeper.signal(signal.SIGCONT)
     deployment.await_sharing(sleeper, other)
-    audit.hear(deployment.everything())
+    audit.observe(deployment.everything())
     assert audit.repeats == 0
     deployment.send(events[6_000:])
     assert audit.findings(deployment) == Findings()
@@ -50,10 +50,10 @@ def test_a_frozen_worker_that_wakes_after_a_takeover_changes_nothing(deployment,
 
 def test_a_worker_that_raises_goes_on_and_sigterm_repeats_nothing(deployment, events, audit):
     deployment.send(events[:6_000])
-    first = deployment.serve(program=program("raise", "committed"), wait=False)
+    first = deployment.serve(program=program("raise", "written"), wait=False)
     deployment.expect(6_000, trigger="event")
     assert "ZeroDivisionError" in first.output
-    deployment.await_marks()
+    deployment.await_offset_commits()
     second = deployment.serve(wait=False)
     deployment.await_sharing(first, second)
     deployment.send(events[6_000:])
@@ -64,7 +64,7 @@ def test_a_worker_that_raises_goes_on_and_sigterm_repeats_nothing(deployment, ev
 
 
 def test_a_stuck_agent_is_unhealthy(deployment, events):
-    worker = deployment.serve(program=program("hang", "worked out"))
+    worker = deployment.serve(program=program("hang", "prepared"))
     deployment.send(events)
     wait_until(lambda: "no progress" in worker.get("/healthz")[1])
     assert worker.get("/healthz")[0] == 503
