@@ -1,6 +1,9 @@
-"""Runs trained networks on a batch of features, on the device that suits them."""
+"""Inference: runs trained networks on a batch of features, and chooses the CPU or the GPU."""
 
+import logging
 import timeit
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 
 import numpy as np
@@ -11,11 +14,16 @@ from forecase.models.features.layout import BLOCK_ROWS, CODES, GAP_BINS, GAPS, W
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.gpu import GpuPass
 
+logger = logging.getLogger(__name__)
+
+GPU = torch.device("cuda")
 # A batch of a worker that is busy, but keeps up.
 TRIAL_ROWS = 256
 
 
 class CpuPass:
+    """A forward pass on the CPU, padded so that a row's result does not depend on its batch."""
+
     rows = 2_048  # a worker's full batch
 
     def __init__(self, networks: Ensemble) -> None:
@@ -29,6 +37,8 @@ class CpuPass:
 
 
 class Inference:
+    """Batched inference with an ensemble, on the device that holds its weights."""
+
     def __init__(self, networks: Ensemble) -> None:
         is_on_gpu = next(networks.parameters()).is_cuda
         self._pass = GpuPass(networks) if is_on_gpu else CpuPass(networks)
@@ -46,15 +56,39 @@ def pick_device(name: str) -> torch.device:
     torch.set_num_threads(1)
     if name == "cuda" and not torch.cuda.is_available():
         raise ForecaseError("PyTorch finds no GPU for --device cuda. Use --device auto or cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name != "cpu" and torch.cuda.is_available():
+        # A card counts as available even if this build of torch has no kernels for it.
+        with _trying_gpu(name):
+            square = torch.ones(8, 8, device=GPU)
+            (square @ square).sum().item()
+            return GPU
+    return torch.device("cpu")
 
 
 def ready_to_serve(networks: Ensemble, device: str) -> Ensemble:
-    """From networks on the CPU. `auto` takes the GPU only if a trial there is faster."""
-    chosen = pick_device(device)
-    if device != "auto" or chosen.type == "cpu":
-        return networks.to(chosen).eval()
-    return min(networks.eval(), deepcopy(networks).to(chosen), key=seconds_a_batch)
+    """From networks on the CPU. The GPU must pass a trial, and for `auto` be faster in it."""
+    networks.eval()
+    if (chosen := pick_device(device)).type != "cpu":
+        with _trying_gpu(device):
+            seconds = seconds_a_batch(on_gpu := deepcopy(networks).to(chosen))
+            if device == "cuda" or seconds < seconds_a_batch(networks):
+                return on_gpu
+    return networks
+
+
+@contextmanager
+def _trying_gpu(device: str) -> Iterator[None]:
+    """A failure refuses `cuda`, and lets `auto` go on to the CPU."""
+    try:
+        yield
+    except Exception as error:  # torch's CUDA errors share no narrower base
+        why = str(error).strip().partition("\n")[0]
+        if device == "cuda":
+            raise ForecaseError(
+                f"The GPU fails for --device cuda ({why}). Install a PyTorch build for this card, "
+                "or use --device auto or cpu."
+            ) from None
+        logger.warning("The GPU fails (%s), so the CPU is used.", why)
 
 
 def seconds_a_batch(networks: Ensemble, rows: int = TRIAL_ROWS) -> float:
