@@ -43,12 +43,15 @@ x-worker: &worker
     default:
       aliases: [workers]  # Prometheus scrapes every address of this name
   stop_grace_period: 30s
+  # Docker hands its proxy to every container, so each health check must go around it.
   healthcheck:
     test:
       - CMD
       - python
       - -c
-      - import urllib.request as web; web.urlopen("http://127.0.0.1:8066/healthz")
+      - |
+        import urllib.request as web
+        web.build_opener(web.ProxyHandler({})).open("http://127.0.0.1:8066/healthz")
     interval: 10s
     timeout: 5s
     start_period: 2m
@@ -183,7 +186,7 @@ services:
       - prometheus:/prometheus
       - ./deploy/prometheus:/etc/prometheus:ro
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
       interval: 10s
       timeout: 5s
       start_period: 2m
@@ -211,7 +214,7 @@ services:
     depends_on:
       prometheus: {condition: service_healthy}
     healthcheck:
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
       interval: 10s
       timeout: 5s
       start_period: 2m

@@ -1,14 +1,19 @@
 """What the compose files declare, as Compose itself reads them."""
 
+import os
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
 
+from deploy.servers import free_port
 from deploy.servers.kafka_jars import KAFKA_VERSION
 from tests.deploy.compose import ROOT, mounts, ports, services
+from tests.support.alertmanager import alertmanager_in
 
 SERVERS = {"kafka", "redis", "prometheus", "grafana"}
 WORKERS = {"worker", "more-workers"}
@@ -33,6 +38,16 @@ def test_ports_are_on_loopback_only(stack):
         "prometheus": ["127.0.0.1:9090:9090"],
         "grafana": ["127.0.0.1:3000:3000"],
     }
+
+
+def test_health_checks_go_around_a_proxy(stack, tmp_path):
+    for name in ("prometheus", "grafana"):
+        assert stack[name]["healthcheck"]["test"][1:4] == ["wget", "-Y", "off"]
+    dead_proxy = {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "none"}
+    with alertmanager_in(tmp_path) as any_server:
+        check = stack["worker"]["healthcheck"]["test"][-1]
+        check = check.replace("127.0.0.1:8066/healthz", f"{any_server.address}/-/ready")
+        subprocess.run([sys.executable, "-c", check], env=os.environ | dead_proxy, check=True)
 
 
 def test_images_are_pinned(stack):
