@@ -1,8 +1,11 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 SHAPE := build/installed/forecase
+# Much of a test is waiting for servers, so more run at once than a small machine has cores.
+TESTS ?= --numprocesses 3 --dist loadfile
 
-.PHONY: setup shape demo check test bench soak dashboards schemas services services-stop
+.PHONY: setup shape demo check test test-lowest test-newest bench soak dashboards schemas services services-stop
 
 setup: .venv/installed shape
 
@@ -25,9 +28,20 @@ check: setup
 	$(BIN)/mypy $(SHAPE) deploy benchmarks
 	cd build/installed && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 
-# Much of a test is waiting for servers, so more run at once than a small machine has cores.
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest $(TESTS)
+
+# Every dependency at its lower bound in pyproject.toml.
+test-lowest:
+	$(PYTHON) -m venv build/lowest
+	grep -v '^requires' pyproject.toml | grep -o '[^" ]*>=[^"]*' | sed 's/>=/==/' > build/lowest/pins
+	build/lowest/bin/pip install --quiet --requirement build/lowest/pins --editable '.[dev]'
+	build/lowest/bin/pytest $(TESTS)
+
+test-newest:
+	$(NEWEST_PYTHON) -m venv build/newest
+	build/newest/bin/pip install --quiet --upgrade --upgrade-strategy eager --editable '.[dev]'
+	build/newest/bin/pytest $(TESTS)
 
 # make bench LOG=logs PARTS="rivals latency"
 bench: setup
