@@ -1,11 +1,14 @@
-"""How a command that keeps running is told to stop."""
+"""Graceful shutdown of a long-running command on SIGTERM or Ctrl-C, with a time limit."""
 
 import os
 import signal
 import threading
 
+from forecase.cli.console import say
+
 # A service that is told to stop is gone within this time, even if a server keeps it waiting.
-STOP_SECONDS = 8
+STOP_SECONDS = 8.0
+FORCED_EXIT = 1
 
 
 def stop_on_signals() -> threading.Event:
@@ -14,9 +17,14 @@ def stop_on_signals() -> threading.Event:
 
     def on_signal(*_: object) -> None:
         stop.set()
-        timer = threading.Timer(STOP_SECONDS, os._exit, [0])
-        timer.daemon = True
-        timer.start()
+        warning = "forecase: exiting without a clean stop. Unfinished work is redone at next start."
+        # Two timers, as a write to a full pipe would never return.
+        for timer in (
+            threading.Timer(STOP_SECONDS - 0.2, say, [warning]),
+            threading.Timer(STOP_SECONDS, os._exit, [FORCED_EXIT]),
+        ):
+            timer.daemon = True
+            timer.start()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)

@@ -64,6 +64,10 @@ def cluster(
             f"{folder} already holds {found.name}, which would be overwritten or mixed up with "
             "the new clusters. Give --to a folder with no Parquet files."
         )
+    if folder and folder.resolve().is_relative_to(log.resolve()):
+        raise ForecaseError(
+            f"{folder} is inside the log {log}, which the clusters would spoil. Give another --to."
+        )
     method, count = clusters
     events = read_log(log, reading, attributes=None if folder else ())
     cases = Cases.of(events)

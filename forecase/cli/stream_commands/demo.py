@@ -90,9 +90,11 @@ def demo(
             "\n" + score_table(f"score on {evaluation.cases} streamed cases", columns), flush=True
         )
         if sys.stdin.isatty() and sys.stdout.isatty():
-            say(f"\nThe open cases are at http://{sandbox.http}/ until you press Ctrl-C.")
             with suppress(KeyboardInterrupt):
-                sandbox.worker.join()
+                say(f"\nThe open cases are at http://{sandbox.http}/ until you press Ctrl-C.")
+                # Not `join`: once interrupted, it takes the thread for ended, and waits no more.
+                while sandbox.worker.is_alive():
+                    time.sleep(0.5)
 
 
 def _split(events: list[Event]) -> tuple[list[Event], list[Event]]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from forecase.atomic_files import naming_errors
 from forecase.cli.console import print_json, progress, say
 from forecase.cli.options import (
     all_finished_option,
@@ -20,6 +21,7 @@ from forecase.cli.options import (
 )
 from forecase.cli.tables import score_table, warnings_table
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
+from forecase.errors import ForecaseError
 from forecase.events.messages import Prediction
 from forecase.offline.inputs import read_events
 
@@ -67,7 +69,7 @@ def evaluate(
     from forecase.train.evaluation.summary import evaluate_replies
 
     if report is not None:
-        _try_writing(report)
+        check_report_path(report)
     models = ModelReloader.load(Registry(registry), rules, "events", device, follows=False)
     model = models.monitor.model
     events = list(without_repeats(read_events([log], reading, models.monitor.attributes)))
@@ -95,7 +97,8 @@ def evaluate(
     )
 
     if report is not None:
-        report.write_text(render_report(evaluation, log.name), encoding="utf-8")
+        with naming_errors(report):
+            report.write_text(render_report(evaluation, log.name), encoding="utf-8")
     if as_json:
         print_json(evaluation.as_json())
         return
@@ -104,8 +107,16 @@ def evaluate(
     print(warnings_table(evaluation.warnings))
 
 
-def _try_writing(path: Path) -> None:
-    """Fail now, and not after the replay."""
+def check_report_path(path: Path) -> None:
+    """Fail before the work. Only a page is replaced, so never a log, a model or the settings."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(256).strip().lower()
+        if start and not start.startswith((b"<!doctype html", b"<html")):
+            raise ForecaseError(
+                f"{path} exists and is not an HTML page, so the report would destroy it. "
+                "Give the report another name."
+            )
     is_new = not path.exists()
     path.open("a").close()
     if is_new:

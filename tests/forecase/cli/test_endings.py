@@ -1,14 +1,16 @@
 """Ctrl-C, a closed pipe and a full disk, which only a process of its own can meet."""
 
 import os
+import pty
 import signal
 import subprocess
 import sys
+import time
 from subprocess import PIPE
 
 import pytest
 
-from tests.support.deployment import FORECASE
+from tests.support.deployment import FORECASE, PATIENCE_SECONDS
 
 # A test run in the background hands down an ignored SIGINT. `preexec_fn` could undo that too, but
 # may deadlock beside threads.
@@ -56,6 +58,33 @@ def test_ctrl_c_during_work_ends_quietly():
     process.stdout.read(20_000)
     process.send_signal(signal.SIGINT)
     assert ending(process) == (130, "")
+
+
+def test_ctrl_c_ends_the_demo_at_a_terminal(tickets):
+    screen, terminal = pty.openpty()
+    program = (
+        "import forecase.cli.stream_commands.demo as demo; demo.STREAM_SECONDS = 0.1;"
+        "from forecase.__main__ import main; main()"
+    )
+    command = [sys.executable, "-c", program, "demo", tickets, "--http", "127.0.0.1:0"]
+    with start(command, stdin=terminal, stdout=terminal) as process:
+        try:
+            assert any(b"press Ctrl-C" in line for line in process.stderr)
+            time.sleep(0.2)  # so that it is waiting by now
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE_SECONDS) == 0
+        finally:
+            process.kill()
+            os.close(screen)
+            os.close(terminal)
+
+
+def test_a_service_that_must_be_forced_to_exit_fails():
+    program = (
+        "import signal, threading; from forecase.cli import signals; signals.STOP_SECONDS = 0.5;"
+        "signals.stop_on_signals(); signal.raise_signal(signal.SIGTERM); threading.Event().wait()"
+    )
+    assert ending(start([sys.executable, "-c", program]))[0] == 1
 
 
 @pytest.mark.parametrize("cases", ["1", "2000"], ids=["at the last flush", "midway"])

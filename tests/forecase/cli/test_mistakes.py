@@ -31,6 +31,7 @@ from tests.support.commands import refusal, succeed
         ("models list --registry empty", "forecase train LOG --registry empty"),
         ("evaluate tickets.csv --report empty", "empty: Is a directory"),
         ("evaluate tickets.csv --report absent/report.html", "Check the path"),
+        ("cluster empty --to empty/clusters", "is inside the log"),
         ("simulate --pace 1e30", "more than 1000"),
         ("replay tickets.csv --speed 10x", "such as 60"),
         ("tail --kafka localhost", "HOST:PORT"),
@@ -41,6 +42,19 @@ from tests.support.commands import refusal, succeed
 def test_a_mistake_is_refused_with_advice(tickets, tmp_path, command, advice):
     (tmp_path / "empty").mkdir()
     assert advice in refusal(*shlex.split(command))
+
+
+@pytest.mark.parametrize("report", ["tickets.csv", "link.html", "registry/current.json"])
+def test_a_report_never_replaces_an_input(tickets, registry, tmp_path, report):
+    (tmp_path / "link.html").symlink_to(tickets)
+    before = (tmp_path / report).read_bytes()
+    assert "would destroy it" in refusal("evaluate", tickets, "--report", report)
+    assert (tmp_path / report).read_bytes() == before
+
+
+def test_a_report_may_replace_an_earlier_one(tickets, tmp_path):
+    (tmp_path / "report.html").write_text("\n<!doctype html>")
+    assert "holds no model" in refusal("evaluate", tickets, "--report", "report.html")
 
 
 def test_a_server_that_is_down_is_named_with_its_option(tickets):
