@@ -14,13 +14,13 @@ Checkpoints overlap: step 3 ends before the next one's step 2, and step 5 before
 
 import secrets
 from collections.abc import Callable
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace as amend
 
-from forecase.stream.checkpoint.executor import SerialExecutor
 from forecase.stream.checkpoint.fencing import Claim, claim_partitions, write_fenced
 from forecase.stream.checkpoint.outbox import OutboxEntry, read_outbox
 from forecase.stream.errors import TaskRestartError
@@ -54,11 +54,12 @@ class Committer:
         store: Store,
         source: Source,
         producer: Producer,
-        commit_thread: SerialExecutor,
-        offset_thread: SerialExecutor,
+        commit_thread: Executor,
+        offset_thread: Executor,
     ) -> None:
         self._store, self._source, self._producer = store, source, producer
-        self._commit_thread, self._offset_thread = commit_thread, offset_thread
+        self._commit_thread = SerialExecutor(commit_thread)
+        self._offset_thread = SerialExecutor(offset_thread)
         self.partitions: frozenset[int] = frozenset()
         self.timers_until: float | None = None
         self._stored = StoredOffsets()
@@ -194,3 +195,21 @@ class Committer:
             )
             for key, each in states.items()
         }
+
+
+class SerialExecutor:
+    """Runs one job at a time on its thread, and hands each job's error to the submitting thread."""
+
+    def __init__(self, thread: Executor) -> None:
+        self._thread = thread
+        self._running: Future[None] | None = None
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self.wait()
+        self._running = self._thread.submit(job)
+
+    def wait(self) -> None:
+        """Until the last job is done. If it failed, raise its error, once."""
+        running, self._running = self._running, None
+        if running is not None:
+            running.result()

@@ -10,7 +10,6 @@ from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.stream.checkpoint.committer import Committer
-from forecase.stream.checkpoint.executor import SerialExecutor
 from forecase.stream.health import Health
 from forecase.stream.kafka.faust_app import Delivery, FetchingApp
 from forecase.stream.kafka.faust_consumer import FaustSource
@@ -45,8 +44,7 @@ async def serve(
         app, health = FetchingApp(kafka), Health()
         metrics = Metrics(kafka.process, store, models, health)
         source = FaustSource(app)
-        threads = SerialExecutor(commit_thread), SerialExecutor(offset_thread)
-        committer = Committer(store, source, Producer(kafka), *threads)
+        committer = Committer(store, source, Producer(kafka), commit_thread, offset_thread)
         supervisor = Supervisor(
             WorkerContext(
                 store, topics, source, committer, models, health, metrics, options, decoder

@@ -220,6 +220,27 @@ def test_a_password_is_sent_and_never_shown():
     assert "secret" not in str(refusal.value)
 
 
+def test_neither_a_redirect_nor_a_proxy_variable_diverts_a_call(monkeypatch):
+    paths = []
+
+    class Redirecting(BaseHTTPRequestHandler):
+        def do_GET(self):
+            paths.append(self.path)
+            self.send_response(307)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Redirecting) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("http_proxy", url)  # a proxy is asked for the whole URL
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(ForecaseError, match="307"):
+            client.Alertmanager(url).status()
+        server.shutdown()
+    assert paths == ["/api/v2/status"]
+
+
 @pytest.mark.parametrize(
     "url",
     ["me:secret@127.0.0.1", "http://secret:1/2@127.0.0.1", "http://me:secret@127.0.0.1:99999", ""],

@@ -16,7 +16,6 @@ from forecase.simulation import simulate
 from forecase.stream import health
 from forecase.stream.checkpoint import committer, recovery
 from forecase.stream.checkpoint.committer import Committer
-from forecase.stream.checkpoint.executor import SerialExecutor
 from forecase.stream.errors import RESTART_CAUSES, OutageError
 from forecase.stream.health import Health
 from forecase.stream.kafka.source import Assignment, Fetch
@@ -131,7 +130,7 @@ class Member:
         models = SimpleNamespace(monitor=monitor, version=version, refresh=lambda: None)
         kafka, self.health = world.guarded(world), Health()
         store = world.guarded(world.store)
-        commits = Committer(store, self, kafka, SerialExecutor(self), SerialExecutor(self))
+        commits = Committer(store, self, kafka, self, self)
         self.metrics = Metrics("test", world.store, models, self.health)
         parts = store, kafka, self, commits, models, self.health, self.metrics
         self.worker = supervisor.Supervisor(
