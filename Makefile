@@ -1,5 +1,5 @@
 PYTHON ?= python3
-NEWEST_PYTHON ?= python3.14
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 SHAPE := build/installed/forecase
 # Much of a test is waiting for servers, so more run at once than a small machine has cores.
