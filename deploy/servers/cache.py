@@ -1,10 +1,11 @@
-"""This user's folder of downloads, and turns at whatever fills it or installs packages."""
+"""This user's cache of downloaded programs."""
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 
 def cache_folder() -> Path:
@@ -12,9 +13,19 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def taking_turns(name: str) -> Iterator[None]:
-    """Tests run in several processes, and neither apt nor Maven bears a second one."""
+def locked(name: str) -> Iterator[None]:
+    """Tests run in several processes, and neither apt nor Maven can run twice at once."""
     cache_folder().mkdir(parents=True, exist_ok=True)
     with (cache_folder() / f"{name}.lock").open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def cached(name: str, fetch: Callable[[Path], Path]) -> Path:
+    """A folder that is whole or absent. `fetch` makes it within the scratch folder it is given."""
+    folder = cache_folder() / name
+    with locked(name):
+        if not folder.is_dir():
+            with TemporaryDirectory(dir=folder.parent, prefix="fetching-") as scratch:
+                fetch(Path(scratch)).rename(folder)
+    return folder

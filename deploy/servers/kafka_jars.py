@@ -2,9 +2,8 @@
 
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from .cache import cache_folder, taking_turns
+from .cache import cached
 from .errors import run
 from .programs import require
 
@@ -20,26 +19,20 @@ _ARTIFACTS = (
 
 def kafka_jars() -> Path:
     """Return the folder of jars, fetching them first if this user has none."""
-    jars = cache_folder() / f"kafka-{KAFKA_VERSION}-log4j-{LOG4J_VERSION}"
-    with taking_turns("kafka"):
-        if not jars.is_dir():
-            _fetch(jars)
-    return jars
+    return cached(f"kafka-{KAFKA_VERSION}-log4j-{LOG4J_VERSION}", _fetch)
 
 
-def _fetch(jars: Path) -> None:
+def _fetch(scratch: Path) -> Path:
     maven = require("mvn")
-    print(f"Fetching Apache Kafka {KAFKA_VERSION} into {jars}", file=sys.stderr)
-    # Filled beside its place and then renamed, so the folder is either whole or absent.
-    with TemporaryDirectory(dir=jars.parent, prefix="fetching-") as scratch:
-        Path(scratch, "pom.xml").write_text(_project_file())
-        options = ["--batch-mode", "--quiet", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
-        run(
-            [maven, *options, "dependency:copy-dependencies"],
-            cwd=Path(scratch),
-            failure="Could not fetch Apache Kafka. Check that Maven can reach Maven Central",
-        )
-        Path(scratch, "jars").rename(jars)
+    print(f"Fetching Apache Kafka {KAFKA_VERSION} into {scratch.parent}", file=sys.stderr)
+    (scratch / "pom.xml").write_text(_project_file())
+    options = ["--batch-mode", "--quiet", "-DincludeScope=runtime", "-DoutputDirectory=jars"]
+    run(
+        [maven, *options, "dependency:copy-dependencies"],
+        cwd=scratch,
+        failure="Could not fetch Apache Kafka. Check that Maven can reach Maven Central",
+    )
+    return scratch / "jars"
 
 
 def _project_file() -> str:

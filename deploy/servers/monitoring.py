@@ -43,6 +43,6 @@ class Alertmanager(_MonitoringServer):
         return [
             require("alertmanager"),
             *self._common_options(),
-            "--storage.path=data",
+            f"--storage.path={self.folder / 'data'}",
             "--cluster.listen-address=",
         ]

@@ -1,4 +1,4 @@
-"""Find the system programs that the servers and tests need, and install the missing ones."""
+"""Finds the system programs that the servers and tests need, and gets the missing ones."""
 
 import os
 import re
@@ -6,10 +6,11 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from . import apt
-from .cache import taking_turns
+from .cache import cached, locked
 from .errors import ServerError
 
 OLDEST_JAVA = 17
@@ -19,58 +20,67 @@ OLDEST_JAVA = 17
 class Source:
     """Where a program comes from."""
 
-    packages: tuple[str, ...]  # Debian's names for it, which vary by release; the first known wins
+    packages: tuple[str, ...]  # Debian's
     on_macos: str
-    service: str | None = None  # what Debian would start on installing it
+    # Its path in them. Without one it works only once installed, so it must bring no service.
+    unpacked: str | None = None
+    built_in_path: str | None = None  # of data that it cannot start without
     alias: str | None = None  # another name of the executable
 
 
 SOURCES = {
-    "java": Source(
-        ("openjdk-17-jre-headless", "default-jre-headless"), "brew install --cask temurin"
-    ),
+    "java": Source(("default-jre-headless",), "brew install --cask temurin"),
     "mvn": Source(("maven",), "brew install maven"),
-    "redis-server": Source(("redis-server",), "brew install redis", service="redis-server"),
     "openssl": Source(("openssl",), "brew install openssl"),
-    "prometheus": Source(("prometheus",), "brew install prometheus", service="prometheus"),
-    "promtool": Source(("prometheus",), "brew install prometheus", service="prometheus"),
+    "redis-server": Source(
+        ("redis-server", "redis-tools"), "brew install redis", "usr/bin/redis-server"
+    ),
+    "prometheus": Source(("prometheus",), "brew install prometheus", "usr/bin/prometheus"),
+    "promtool": Source(("prometheus",), "brew install prometheus", "usr/bin/promtool"),
     "alertmanager": Source(
         ("prometheus-alertmanager",),
         # Built from its source, for want of a Homebrew formula.
         'brew install go && GOBIN="$(brew --prefix)/bin"'
         " go install github.com/prometheus/alertmanager/cmd/alertmanager@v0.28.1",
-        service="prometheus-alertmanager",
+        "usr/bin/prometheus-alertmanager",
+        built_in_path="/usr/share/prometheus/alertmanager",
         alias="prometheus-alertmanager",
     ),
-    "docker-compose": Source(("docker-compose",), "brew install docker-compose"),
-    "chromium": Source(("chromium",), "brew install --cask chromium", alias="chromium-browser"),
+    "docker-compose": Source(
+        ("docker-compose",), "brew install docker-compose", "usr/bin/docker-compose"
+    ),
+    "chromium": Source(
+        ("chromium", "chromium-common"),
+        "brew install --cask chromium",
+        "usr/lib/chromium/chromium",
+        alias="chromium-browser",
+    ),
 }
 
 
 def require(program: str) -> Path:
-    """Return a program's path, after installing its Debian package if that is needed and allowed.
+    """A program's path: on PATH, or else unpacked into the cache, or else installed if we are root.
 
     Otherwise raise a `ServerError` that names the command to run.
     """
     if program not in SOURCES:
         raise ServerError(f"Unknown program {program!r}. Choose from: {', '.join(SOURCES)}.")
-    with taking_turns("packages"):
-        return _find(program) or _install(program)
-
-
-def _install(program: str) -> Path:
     source = SOURCES[program]
     wanted = f"Java {OLDEST_JAVA} or newer" if program == "java" else program
-    if sys.platform == "darwin":
-        raise ServerError(f"{wanted} is missing. Run: {source.on_macos}")
-    if not apt.can_install():
-        package = apt.first_known(source.packages)
-        raise ServerError(f"{wanted} is missing. Run: {apt.install_command(package)}")
-
-    package = apt.install(source.packages, source.service)
-    if path := _find(program):
-        return path
-    raise ServerError(f"{package} is installed, but {wanted} is not on PATH. Add its folder.")
+    with locked("packages"):
+        if path := _find(program):
+            return path
+        if sys.platform == "darwin":
+            raise ServerError(f"{wanted} is missing. Run: {source.on_macos}")
+        if not shutil.which("apt-get") or not (source.unpacked or os.geteuid() == 0):
+            raise ServerError(f"{wanted} is missing. {apt.advice(source.packages)}")
+        if source.unpacked:
+            root = cached(source.packages[0], partial(apt.unpack, source.packages))
+            return apt.launcher(root, source.unpacked, source.built_in_path)
+        apt.install(source.packages)
+        if path := _find(program):
+            return path
+    raise ServerError(f"{source.packages[0]} is installed, but {wanted} is not on PATH. Add it.")
 
 
 def _find(program: str) -> Path | None:

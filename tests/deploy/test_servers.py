@@ -111,6 +111,31 @@ def test_a_program_that_cannot_be_installed_names_the_command(
         require("mvn")
 
 
+@pytest.mark.parametrize(
+    ("user", "program"),
+    [(1_000, "mvn"), (1_000, "redis-server"), (0, "redis-server")],
+)
+def test_no_sudo_is_run_and_no_service_is_installed(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch, user: int, program: str
+) -> None:
+    """Stand-ins note their arguments and fetch nothing, so the program stays missing."""
+    (calls := tmp_path / "calls").touch()
+    for name in ("sudo", "apt-get", "systemctl", "env"):
+        (tmp_path / name).write_text(f'#!/bin/sh\necho {name} "$@" >> "{calls}"\n')
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(os, "geteuid", lambda: user)
+    with pytest.raises(ServerError):
+        require(program)
+    made = calls.read_text().splitlines()
+    assert len(made) == (0 if program == "mvn" else 2)
+    for call in made:
+        assert call.startswith("apt-get") and f"Dir::State::Lists={tmp_path}" in call
+        assert call.endswith("update") or "--download-only" in call
+
+
 def test_stop_leaves_a_reused_pid_alone(tmp_path: Path) -> None:
     service = Service(Redis(tmp_path / "redis"))
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
