@@ -1,6 +1,8 @@
 """Kafka's admin client, and the diagnosis of a connection that fails."""
 
 import logging
+import socket
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +13,7 @@ from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
 from forecase.config.settings import KafkaOptions
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
-from forecase.stream.kafka.config import kafka_python_client, librdkafka_client
+from forecase.stream.kafka.config import kafka_python_client, librdkafka_client, python_client
 
 
 class Admin:
@@ -83,7 +85,24 @@ def diagnose(options: KafkaOptions) -> str | None:
     until = time.monotonic() + DIAGNOSIS_SECONDS
     while not errors and time.monotonic() < until:
         producer.poll(0.05)
-    return next(
-        (advice for each in errors for words, advice in _ADVICE.items() if words in each.str()),
-        None,
-    )
+    known = (advice for each in errors for words, advice in _ADVICE.items() if words in each.str())
+    return next(known, None) or _certificate_refusal(options)
+
+
+def _certificate_refusal(options: KafkaOptions) -> str | None:
+    """From 3.13, Python refuses some certificates that librdkafka takes."""
+    if (context := python_client(options)["ssl_context"]) is None:
+        return None
+    for address in options.kafka.split(","):
+        host, _, port = address.replace("[", "").replace("]", "").rpartition(":")
+        try:
+            with socket.create_connection((host, int(port)), TIMEOUT_SECONDS) as connection:
+                context.wrap_socket(connection, server_hostname=host).close()
+        except ssl.SSLCertVerificationError as error:
+            return (
+                f"Python refuses its certificate ({error.verify_message}). Issue it and its CA's "
+                "again, with keyUsage and key identifiers, or use Python 3.12"
+            )
+        except OSError:
+            continue
+    return None

@@ -1,6 +1,7 @@
 """Every command over TLS and SASL, with only the rights that docs/operations.md lists."""
 
 import re
+import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,7 @@ from confluent_kafka.admin import (
 )
 from redis import Redis as RedisClient
 
-from deploy.servers import Kafka, Redis, Secrets, free_port
+from deploy.servers import Kafka, Redis, Secrets, credentials, free_port
 from forecase.config.settings import KafkaOptions
 from forecase.events.event import Event
 from forecase.simulation import BEGINS, simulate
@@ -28,7 +29,7 @@ from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.topics import Topics
 from forecase.times import DAY
 from tests.support.alertmanager import alertmanager_in, held
-from tests.support.commands import call, export, succeed
+from tests.support.commands import call, export, refusal, succeed
 from tests.support.deployment import (
     PATIENCE_SECONDS,
     QUIET,
@@ -231,6 +232,20 @@ def test_a_wrong_kafka_address_or_sign_in_is_named_at_start_up(
         assert result.returncode == 2
         assert re.search(f"^forecase: Kafka at 127.* {cause}", result.stderr, re.MULTILINE)
         assert not re.search(f"hush|{secrets.password}", result.stderr)
+
+
+def test_a_ca_that_only_python_refuses_is_named(tmp_path, monkeypatch):
+    """Python 3.13 and later verify this strictly by default."""
+    lax = re.sub("keyUsage = .*keyCertSign.*", "", credentials._OPENSSL_CONFIG)
+    monkeypatch.setattr(credentials, "_OPENSSL_CONFIG", lax)
+    secrets = Secrets.create(tmp_path / "secrets")
+    strict = ssl.create_default_context(cafile=secrets.ca_file)
+    strict.verify_flags |= ssl.VERIFY_X509_STRICT
+    monkeypatch.setattr(ssl, "create_default_context", lambda **_: strict)
+    with Kafka(tmp_path / "kafka", secure=secrets) as server:
+        line = refusal("tail", "--kafka", server.tls_address, "--kafka-ca", secrets.ca_file)
+        server.kill()
+    assert "CA cert does not include key usage extension" in line
 
 
 def test_a_wrong_redis_url_is_named_without_its_password(secure_redis, secrets):
