@@ -74,7 +74,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         self.assigned = Assignment(generation_id, frozenset(tp.partition for tp in assigned))
 
     def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust's stall warnings count single messages. /healthz takes their tp."""
+        """Faust's stall warnings count single messages. /healthz takes their place."""
 
     async def fetch(self) -> Fetch | None:
         consumer = self._ensure_consumer()

@@ -1,9 +1,12 @@
 -- Writes Changes (store.py) if the metadata and the cases are as the worker last saw them.
 -- ARGV: the key prefix, the lists and maps in MessagePack, the expected versions end to end,
 -- the outbox entry, then each case's new state.
+--
+-- Redis does not roll a script back. So when a command fails, it and those after it are kept in a
+-- redo log, and no later write gets past that log until it has run.
 
 local prefix, changes, versions, outbox = ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3], ARGV[4]
-local metadata, ids = prefix .. "ledger", changes.case_ids
+local metadata, redo, ids = prefix .. "ledger", prefix .. "redo", changes.case_ids
 
 -- Lua can pass only so many arguments at once.
 local CHUNK = 1000
@@ -11,15 +14,32 @@ local function chunk(list, from)
     return unpack(list, from, math.min(from + CHUNK - 1, #list))
 end
 
-local function add_scores(key, scores_and_ids)
-    for from = 1, #scores_and_ids, CHUNK do
-        redis.call("ZADD", key, chunk(scores_and_ids, from))
+-- Returns the error, if a command fails.
+local function run(commands)
+    -- A full Redis refuses a script only at its first write. This one shows that the log works.
+    redis.call("HSET", redo, "commands", "")
+    for i, command in ipairs(commands) do
+        local reply = redis.pcall(unpack(command))
+        if type(reply) == "table" and reply.err then
+            local left = {}
+            for j = i, #commands do
+                left[j - i + 1] = commands[j]
+            end
+            redis.call("HSET", redo, "commands", cmsgpack.pack(left))
+            return reply
+        end
     end
 end
 
 local function push(list, first, second)
     list[#list + 1] = first
     list[#list + 1] = second
+end
+
+local unfinished = redis.call("HGET", redo, "commands") or ""
+local failure = unfinished ~= "" and run(cmsgpack.unpack(unfinished))
+if failure then
+    return failure
 end
 
 for field, expected in pairs(changes.expected_metadata) do
@@ -40,14 +60,28 @@ for from = 1, #keys, CHUNK do
     end
 end
 
--- A full Redis refuses a script only at its first write, and never a deletion, so this comes first.
-redis.call("HSET", metadata, "format", changes.format)
-for field, value in pairs(changes.metadata) do
-    if value == "" then
-        redis.call("HDEL", metadata, field)
-    else
-        redis.call("HSET", metadata, field, value)
+local commands = {}
+local function add(...)
+    commands[#commands + 1] = { ... }
+end
+
+local function add_scores(key, scores_and_ids)
+    for from = 1, #scores_and_ids, CHUNK do
+        add("ZADD", key, chunk(scores_and_ids, from))
     end
+end
+
+local function set_field(key, field, value, absent)
+    if value == absent then
+        add("HDEL", key, field)
+    else
+        add("HSET", key, field, value)
+    end
+end
+
+add("HSET", metadata, "format", changes.format)
+for field, value in pairs(changes.metadata) do
+    set_field(metadata, field, value, "")
 end
 
 local open, ranked, timers = {}, {}, {}
@@ -59,32 +93,33 @@ for i, id in ipairs(ids) do
         push(timers[shard], due, id)
         push(ranked, changes.risk[i], id)
     else
-        redis.call("SET", keys[i], ARGV[4 + i], "PX", changes.keep_milliseconds)
+        add("SET", keys[i], ARGV[4 + i], "PX", changes.keep_milliseconds)
         if shard >= 0 then
-            redis.call("ZREM", prefix .. "due:" .. shard, id)
-            redis.call("ZREM", prefix .. "risk", id)
+            add("ZREM", prefix .. "due:" .. shard, id)
+            add("ZREM", prefix .. "risk", id)
         end
     end
 end
 for from = 1, #open, CHUNK do
-    redis.call("MSET", chunk(open, from))
+    add("MSET", chunk(open, from))
 end
 add_scores(prefix .. "risk", ranked)
 for shard, members in pairs(timers) do
     add_scores(prefix .. "due:" .. shard, members)
 end
 
+local tally, names = prefix .. "tally", prefix .. "names"
 for cell, change in pairs(changes.tally) do
-    if redis.call("HINCRBY", prefix .. "tally", cell, change) == 0 then
-        redis.call("HDEL", prefix .. "tally", cell)
-    end
+    set_field(tally, cell, (redis.call("HGET", tally, cell) or 0) + change, 0)
 end
+local room = changes.max_names - redis.call("HLEN", names)
 for key, name in pairs(changes.names) do
-    if redis.call("HLEN", prefix .. "names") < changes.max_names then
-        redis.call("HSET", prefix .. "names", key, name)
+    if room > 0 and not redis.call("HGET", names, key) then
+        add("HSET", names, key, name)
+        room = room - 1
     end
 end
 if changes.outbox_key ~= "" then
-    redis.call("HSET", prefix .. "outbox", changes.outbox_key, outbox)
+    add("HSET", prefix .. "outbox", changes.outbox_key, outbox)
 end
-return "done"
+return run(commands) or "done"

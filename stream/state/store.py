@@ -54,7 +54,7 @@ class Store(Protocol):
     """The state store. Any thread may call it."""
 
     def write(self, changes: Changes) -> None:
-        """Make all of the changes or none."""
+        """Make all of the changes or none. One that fails midway is completed before the next."""
 
     def metadata(self) -> dict[str, str]:
         """The format, the stored offsets, and how far the seeds were loaded."""

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from types import SimpleNamespace
 
 import pytest
+from redis import Redis as RedisClient
 
 from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.events.decoder import EventDecoder
@@ -219,8 +220,8 @@ def test_each_event_counts_once_and_each_id_has_one_content(seed, model, redis):
     assert store.outbox() == {}
 
 
-def lone_worker(model, backlog):
-    world = World(0, MemoryStore(), model)
+def lone_worker(model, backlog, store=None):
+    world = World(0, store or MemoryStore(), model)
     world.members, world.is_stormy = world.members[:1], False
     world.rebalance()
     world.log[0] = [
@@ -281,3 +282,21 @@ def test_a_task_restart_is_logged_and_counted_by_its_cause(cause, model, caplog)
     totals = [each for each in restarts.samples if each.name.endswith("_total")]
     assert {each.labels["cause"]: each.value for each in totals if each.value} == {cause: 1}
     assert RESTART_CAUSES[cause] in caplog.text
+
+
+def test_a_command_that_redis_refuses_in_a_commit_is_noticed_and_loses_nothing(model, redis):
+    def set_rights(*rules):
+        RedisClient.from_url(redis.url).execute_command("ACL", "SETUSER", "limited", *rules)
+
+    set_rights("on", ">secret", "~*", "+@all", "-set", "-mset")
+    store = RedisStore(f"redis://limited:secret@{redis.address}", "refused")
+    world = lone_worker(model, events := simulate(5), store)
+    for _ in range(len(events)):
+        world.step()
+    assert "Redis" in (world.members[0].health.problem or "")
+    set_rights("+@all")
+    for _ in range(len(events)):
+        world.step()
+    findings = Audit(model, events).compare(world.sent["predictions"], store)
+    assert (findings.lost, findings.spoiled_prefixes) == (0, 0)
+    assert world.members[0].health.problem is None
