@@ -22,7 +22,7 @@ import msgspec
 from msgspec.structs import replace as amend
 
 from forecase.stream.checkpoint.fencing import Claim, claim_partitions, write_fenced
-from forecase.stream.checkpoint.outbox import OutboxEntry, read_outbox
+from forecase.stream.checkpoint.outbox import OutboxEntry, publish, read_outbox
 from forecase.stream.errors import TaskRestartError
 from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.source import Source
@@ -89,7 +89,7 @@ class Committer:
         for key, entry in read_outbox(self._store):
             if any(each % len(claim.topic.end) in partitions for each in entry.offsets):
                 if not entry.was_published(claim.committed):
-                    self._producer.send(entry.messages)
+                    publish(self._producer, entry.messages)
                     own = {
                         partition: each
                         for partition, each in entry.offsets.items()
@@ -167,7 +167,7 @@ class Committer:
                 self._store.clear_outbox(checkpoint.changes.outbox_key)
 
         if entry.messages:
-            self._producer.send(entry.messages)
+            publish(self._producer, entry.messages)
         self._offset_thread.wait()
         is_news = checkpoint.has_advanced or not self._kafka_is_current
         if entry.messages or (is_news and not checkpoint.offsets.rebuild):

@@ -1,14 +1,18 @@
 """The transactional outbox: messages are stored with the state, and published from there."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
 
-from forecase.events.messages import Prediction
+from forecase.events.messages import Prediction, Rejection
 from forecase.models.monitor.monitor import BatchResult
-from forecase.stream.kafka.producer import TopicBatch
+from forecase.stream.kafka.producer import MAX_BATCH_BYTES, Producer, TooLargeError, TopicBatch
 from forecase.stream.state.offsets import CommittedOffset
 from forecase.stream.state.store import Store
+
+# Of a rejected value in base64, where the topic refuses the whole. It fits any allowed limit.
+SHORTENED_CHARACTERS = 40_000
 
 _encode = msgspec.json.Encoder().encode
 
@@ -44,3 +48,27 @@ def encode_result(result: BatchResult) -> list[TopicBatch]:
         TopicBatch(kind, [each.case_id for each in messages], list(map(_encode, messages)))
         for kind, messages in topics.items()
     ]
+
+
+def publish(producer: Producer, messages: list[TopicBatch]) -> None:
+    """Send them all. A dead letter that its topic refuses as too large is shortened."""
+    dead_letters, refused_bytes = [], math.inf
+    for value in (value for each in messages if each.kind == "rejected" for value in each.values):
+        if MAX_BATCH_BYTES < len(value) < refused_bytes:
+            try:
+                producer.send([TopicBatch("rejected", [""], [value])])
+                continue
+            except TooLargeError:
+                refused_bytes = len(value)
+        dead_letters.append(_shortened(value) if len(value) > MAX_BATCH_BYTES else value)
+    others = [each for each in messages if each.kind != "rejected"]
+    producer.send([*others, TopicBatch("rejected", [""] * len(dead_letters), dead_letters)])
+
+
+def _shortened(value: bytes) -> bytes:
+    rejection = msgspec.json.decode(value, type=Rejection)
+    rejection.value_base64, rejection.truncated = (
+        rejection.value_base64[:SHORTENED_CHARACTERS],
+        True,
+    )
+    return _encode(rejection)

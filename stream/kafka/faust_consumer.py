@@ -19,7 +19,7 @@ from faust.types.tuples import TP
 from forecase.config.settings import KafkaOptions
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, TaskRestartError
 from forecase.stream.kafka.config import python_client
-from forecase.stream.kafka.source import Assignment, Fetch
+from forecase.stream.kafka.source import MAX_FETCH_BYTES, RECORDS_AT_A_TIME, Assignment, Fetch
 
 MAX_BATCH = 2_048
 FAUST_LOGGER = logging.getLogger("faust")  # or these subclasses would log under our name
@@ -32,13 +32,30 @@ class _Record(msgspec.Struct, gc=False):
     partition: int
     offset: int
     timestamp: int
-    key: bytes | None
     value: bytes | None
 
 
 def _light_record(tp: TP, record: Any) -> _Record:
     """aiokafka's own records cost more to make than their events do to decode."""
-    return _Record(tp.partition, record.offset, record.timestamp, record.key, record.value)
+    return _Record(tp.partition, record.offset, record.timestamp, record.value)
+
+
+class _Collected:
+    def __init__(self) -> None:
+        self.records: dict[int, list[Any]] = {}
+        self._count = self._bytes = 0
+
+    @property
+    def room(self) -> int:
+        """How many records to unpack next."""
+        is_full = self._bytes >= MAX_FETCH_BYTES
+        return 0 if is_full else min(RECORDS_AT_A_TIME, MAX_BATCH - self._count)
+
+    def add(self, fetched: Mapping[TP, list[Any]]) -> None:
+        for tp, records in fetched.items():
+            self.records.setdefault(tp.partition, []).extend(records)
+            self._count += len(records)
+            self._bytes += sum([len(each.value or b"") for each in records])
 
 
 class FetchingThread(driver.AIOKafkaConsumerThread):
@@ -79,7 +96,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     async def fetch(self) -> Fetch | None:
         consumer = self._ensure_consumer()
         try:
-            records = await self._newest_records(consumer)
+            collected = await self._collect(consumer)
         except NoOffsetForPartitionError:
             await asyncio.sleep(0.05)  # the worker is about to seek
             return None
@@ -95,22 +112,30 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         }
         if self._positions == starts:
             return None
-        is_full = sum(map(len, records.values())) == MAX_BATCH
-        return Fetch(records, starts, self._positions, is_full=is_full)
+        return Fetch(collected.records, starts, self._positions, is_full=not collected.room)
 
-    async def _newest_records(self, consumer: aiokafka.AIOKafkaConsumer) -> dict[int, list[Any]]:
+    async def _collect(self, consumer: aiokafka.AIOKafkaConsumer) -> _Collected:
         """What was fetched ahead is as old as the last batch, so add what has come since."""
-        positions = self._positions
-        for buffered in consumer._fetcher._records.values():
-            if unpacker := getattr(buffered, "_partition_records", None):  # or else it is an error
-                unpacker._consumer_record = _light_record
-        ahead = await self._fetch_records(consumer, set(), 0, MAX_BATCH)
-        since: Mapping[TP, list[Any]] = {}
-        if room := MAX_BATCH - sum(map(len, ahead.values())):
-            since = await self._fetch_records(consumer, set(), 0.003 if ahead else 0.2, room)
-        if self._positions is not positions:  # the worker has sought meanwhile
-            ahead = {}
-        return {tp.partition: [*ahead.get(tp, ()), *since.get(tp, ())] for tp in {*ahead, *since}}
+
+        async def drain(collected: _Collected) -> None:
+            for buffered in consumer._fetcher._records.values():
+                if unpacker := getattr(buffered, "_partition_records", None):  # errors have none
+                    unpacker._consumer_record = _light_record
+            while collected.room and (
+                some := await self._fetch_records(consumer, set(), 0, collected.room)
+            ):
+                collected.add(some)
+
+        positions, collected = self._positions, _Collected()
+        await drain(collected)
+        if collected.room:
+            wait = 0.003 if collected.records else 0.2
+            since = await self._fetch_records(consumer, set(), wait, collected.room)
+            if self._positions is not positions:  # the worker has sought meanwhile
+                collected = _Collected()
+            collected.add(since)
+            await drain(collected)
+        return collected
 
     async def seek_all(self, offsets: dict[int, int], paused: Collection[int]) -> None:
         if self.assigned is None or self.assigned.partitions != offsets.keys():

@@ -4,14 +4,23 @@ This is librdkafka's producer and not Faust's: it partitions and batches outside
 """
 
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
 
 from forecase.config.settings import KafkaOptions
+from forecase.errors import ForecaseError
 from forecase.stream.errors import TIMEOUT_SECONDS, reaching
 from forecase.stream.kafka.config import librdkafka_client
+
+# The least max.message.bytes that a topic may have. It limits whole record batches.
+MIN_MESSAGE_LIMIT = 65_536
+MAX_BATCH_BYTES = 64_000
+
+
+class TooLargeError(ForecaseError):
+    """Kafka refused a message for its size."""
 
 
 class TopicBatch(NamedTuple):
@@ -28,10 +37,10 @@ class Producer:
     def __init__(self, options: KafkaOptions, timeout: float = 2 * TIMEOUT_SECONDS) -> None:
         self._options, self._timeout = options, timeout
         self._producer: confluent_kafka.Producer | None = None
-        self._failure: KafkaError | None = None
+        self._failure: Exception | None = None
 
     def send(self, batches: list[TopicBatch]) -> None:
-        """Raises `OutageError` unless every message was delivered."""
+        """Raises `OutageError` or `TooLargeError` unless every message was delivered."""
         # A producer that failed is dropped, so that nothing queued in it goes out later.
         producer, self._producer = self._producer or self._connect(), None
         self._failure = None
@@ -44,7 +53,7 @@ class Producer:
                 if producer.flush(self._timeout):
                     raise TimeoutError("messages were not confirmed in time")
                 if self._failure is not None:
-                    raise KafkaException(self._failure.str())
+                    raise self._failure
             except BaseException:
                 producer.purge(blocking=False)
                 raise
@@ -57,6 +66,7 @@ class Producer:
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",  # as Java and kafka-python hash keys
                 "allow.auto.create.topics": False,
+                "batch.size": MAX_BATCH_BYTES,
                 "queue.buffering.max.messages": 0,
                 "socket.nagle.disable": True,
                 "delivery.report.only.error": True,
@@ -65,5 +75,11 @@ class Producer:
             }
         )
 
-    def _on_failure(self, error: KafkaError | None, _message: object) -> None:
-        self._failure = self._failure or error
+    def _on_failure(self, error: KafkaError, message: Any) -> None:
+        if error.code() == KafkaError.MSG_SIZE_TOO_LARGE:
+            needed = max(MIN_MESSAGE_LIMIT, len(message) + 8_192)  # with room for the key
+            self._failure = TooLargeError(
+                f"Kafka refuses messages to {message.topic()} as too large. Raise that topic's "
+                f"max.message.bytes to at least {needed}."
+            )
+        self._failure = self._failure or KafkaException(error.str())

@@ -10,7 +10,7 @@ from kafka.errors import KafkaError
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
 from forecase.stream.health import Health
 from forecase.stream.kafka.config import kafka_python_client
-from forecase.stream.kafka.source import Record
+from forecase.stream.kafka.source import MAX_FETCH_BYTES, RECORDS_AT_A_TIME, Record
 from forecase.stream.kafka.topics import TopicOffsets, Topics
 
 NEW_PARTITIONS_SECONDS = 5
@@ -33,9 +33,18 @@ class Reader:
                 self._consumer.seek(self._assigned[key], offset)
 
     def poll(self, milliseconds: int = 200, most: int = 10_000) -> list[Record]:
-        with _reaching(self._topics):
-            fetched = self._consumer.poll(milliseconds, most)
-        return [record for records in fetched.values() for record in records]
+        records: list[Record] = []
+        size = 0
+        while len(records) < most and size < MAX_FETCH_BYTES:
+            room = min(RECORDS_AT_A_TIME, most - len(records))
+            with _reaching(self._topics):
+                fetched = self._consumer.poll(0 if records else milliseconds, room)
+            if not fetched:
+                break
+            for some in fetched.values():
+                records += some
+                size += sum([len(each.value or b"") + len(each.key or b"") for each in some])
+        return records
 
     def positions(self) -> dict[int, int]:
         with _reaching(self._topics):

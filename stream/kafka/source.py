@@ -4,6 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+# Compression hides a fetch's size, so records are unpacked a few at a time, up to this many bytes.
+MAX_FETCH_BYTES = 8 * 2**20
+RECORDS_AT_A_TIME = 32
+
 
 class Record(Protocol):
     """A Kafka record, from any client."""
@@ -11,7 +15,6 @@ class Record(Protocol):
     partition: int
     offset: int
     timestamp: int  # milliseconds
-    key: bytes | None
     value: bytes | None
 
 

@@ -13,7 +13,13 @@ from http.client import HTTPException
 
 import redis
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+)
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.servers import free_port
@@ -150,6 +156,21 @@ class Deployment:
         results(self.admin.create_topics([NewTopic(n, self.options.partitions) for n in names]))
         wait_until(lambda: names <= self.topics())
 
+    def configure(self, kind, settings):
+        """Returns once the broker has the topic's new settings."""
+        entries = [
+            ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        topic = ConfigResource("topic", self.options.topic(kind), incremental_configs=entries)
+        results(self.admin.incremental_alter_configs([topic]))
+
+        def is_applied():
+            (found,) = results(self.admin.describe_configs([topic]))
+            return all(found[each.name].value == each.value for each in entries)
+
+        wait_until(is_applied)
+
     def topics(self):
         return set(self.admin.list_topics(timeout=PATIENCE_SECONDS).topics)
 
@@ -242,11 +263,11 @@ class Deployment:
         topic = self.options.topic(kind)
         return len(self._producer.list_topics(topic, PATIENCE_SECONDS).topics[topic].partitions)
 
-    def reconnect(self):
+    def reconnect(self, **more):
         settings = {"bootstrap.servers": self.kafka, "enable.idempotence": True}
         # A partition that is just being made could refuse one request and take the next.
         settings |= {"max.in.flight": 1, "reconnect.backoff.max.ms": 500}
-        self._producer = Producer(settings | QUIET)
+        self._producer = Producer(settings | more | QUIET)
 
     def back_up_redis(self):
         """This process's keys at one instant, each followed by its dump."""

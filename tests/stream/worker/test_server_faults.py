@@ -1,13 +1,15 @@
 """Servers that restart, refuse, forget or are reshaped under a running worker."""
 
 import time
+from base64 import b64decode
 
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
+from confluent_kafka.admin import NewPartitions
 
 from deploy.servers import Kafka, Redis
 from forecase.stream.health import RETRY_SECONDS
+from forecase.stream.kafka.topics import OUTPUTS
 from tests.support.audit import Findings
 from tests.support.deployment import Deployment, results, wait_until
 
@@ -48,22 +50,31 @@ def test_each_server_may_go_away_and_come_back(tmp_path, own_redis, registry, ev
 
 
 def test_a_refused_send_waits_in_the_outbox(deployment, events, audit):
-    def limit_messages_to(size):
-        entry = ConfigEntry(
-            "max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET
-        )
-        topic = ConfigResource(
-            "topic", deployment.options.topic("predictions"), incremental_configs=[entry]
-        )
-        results(deployment.admin.incremental_alter_configs([topic]))
-
-    limit_messages_to(100)
+    deployment.configure("predictions", {"max.message.bytes": 100})
     worker = deployment.serve()
     deployment.send(events)
     wait_until(lambda: "too large" in worker.get("/healthz")[1])
     assert deployment.everything() == []
-    limit_messages_to(2**20)
+    assert "max.message.bytes to at least 65536" in worker.output
+    deployment.configure("predictions", {"max.message.bytes": 2**20})
     assert audit.findings(deployment) == Findings()
+
+
+def test_compressed_junk_and_small_message_limits_stall_nothing(deployment, events, audit):
+    junk, count = b"x" * 300_000, 400
+    for kind in OUTPUTS:
+        deployment.configure(kind, {"max.message.bytes": 65_536})
+    deployment.reconnect(**{"compression.type": "zstd"})
+    deployment.send([junk] * count, partition=0)
+    deployment.send(events)
+    worker = deployment.serve(wait=False)
+    assert audit.findings(deployment) == Findings()
+    rejections = deployment.expect(count, "rejected")
+    assert {each["offset"] for each in rejections} == set(range(count))
+    assert all(each["truncated"] for each in rejections)
+    assert b64decode(rejections[0]["value_base64"]) == junk[:30_000]
+    wait_until(lambda: worker.metric("forecase_rejections_total") == count)
+    assert "Waiting" not in worker.output
 
 
 def test_a_wiped_or_rolled_back_redis_is_rebuilt_silently(deployment, events, audit):
