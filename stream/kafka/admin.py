@@ -1,19 +1,50 @@
 """Kafka's admin client, and the diagnosis of a connection that fails."""
 
+import gc
 import logging
 import socket
 import ssl
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
 
 import confluent_kafka
 from kafka import KafkaAdminClient
 from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
+from kafka.net.compat import KafkaNetClient
 
 from forecase.config.settings import KafkaOptions
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
 from forecase.stream.kafka.config import kafka_python_client, librdkafka_client, python_client
+
+Client = TypeVar("Client")
+
+
+def connect(make: Callable[..., Client], options: KafkaOptions, **settings: Any) -> Client:
+    """A kafka-python client, by the first address that answers.
+
+    Given them all, it would spend its whole timeout on one that hangs. And where it fails, it
+    leaves its thread and sockets open.
+    """
+
+    def network(**config: Any) -> KafkaNetClient:
+        client = KafkaNetClient(**config)
+        unless_made.callback(client.close)
+        return client
+
+    settings = kafka_python_client(options) | settings | {"kafka_client": network}
+    addresses = list(settings.pop("bootstrap_servers"))
+    while True:
+        try:
+            with ExitStack() as unless_made:
+                client = make(bootstrap_servers=addresses.pop(0), **settings)
+                unless_made.pop_all()
+                return client
+        except KafkaTimeoutError:
+            gc.collect()  # each refused socket stays open in a reference cycle
+            if not addresses:
+                raise
 
 
 class Admin:
@@ -43,8 +74,8 @@ class Admin:
 
     def _connect(self) -> KafkaAdminClient:
         try:
-            return KafkaAdminClient(
-                **kafka_python_client(self._options), request_timeout_ms=TIMEOUT_SECONDS * 1_000
+            return connect(
+                KafkaAdminClient, self._options, request_timeout_ms=TIMEOUT_SECONDS * 1_000
             )
         except KafkaTimeoutError:
             if (cause := diagnose(self._options)) is None:
@@ -85,6 +116,7 @@ def diagnose(options: KafkaOptions) -> str | None:
     until = time.monotonic() + DIAGNOSIS_SECONDS
     while not errors and time.monotonic() < until:
         producer.poll(0.05)
+    producer.close()
     known = (advice for each in errors for words, advice in _ADVICE.items() if words in each.str())
     return next(known, None) or _certificate_refusal(options)
 

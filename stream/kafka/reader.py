@@ -9,7 +9,7 @@ from kafka.errors import KafkaError
 
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
 from forecase.stream.health import Health
-from forecase.stream.kafka.config import kafka_python_client
+from forecase.stream.kafka.admin import connect
 from forecase.stream.kafka.source import MAX_FETCH_BYTES, RECORDS_AT_A_TIME, Record
 from forecase.stream.kafka.topics import TopicOffsets, Topics
 
@@ -67,8 +67,9 @@ def open_reader(
 ) -> Iterator[Reader]:
     """Starts at the given offsets. One that is gone is an error, unless it `may_jump`."""
     with _reaching(topics):
-        consumer = KafkaConsumer(
-            **kafka_python_client(topics.options),
+        consumer = connect(
+            KafkaConsumer,
+            topics.options,
             enable_auto_commit=False,
             auto_offset_reset="earliest" if may_jump else "none",
             isolation_level="read_committed",
