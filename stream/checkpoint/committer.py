@@ -177,7 +177,7 @@ class Committer:
     def _commit_offsets(self, offsets: dict[int, CommittedOffset]) -> None:
         self._published.update(offsets)
         encoded = {key: (each.offset, to_json(each)) for key, each in offsets.items()}
-        self._kafka_is_current = self._source.commit_offsets(encoded)
+        self._kafka_is_current = not offsets or self._source.commit_offsets(encoded)
 
     def _await_pending(self) -> None:
         self.flush()

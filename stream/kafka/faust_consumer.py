@@ -7,12 +7,15 @@ import asyncio
 import logging
 from collections.abc import Collection, Coroutine, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import aiokafka
 import faust
 import msgspec
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.protocol.metadata import MetadataRequest
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP
 
@@ -38,6 +41,23 @@ class _Record(msgspec.Struct, gc=False):
 def _light_record(tp: TP, record: Any) -> _Record:
     """aiokafka's own records cost more to make than their events do to decode."""
     return _Record(tp.partition, record.offset, record.timestamp, record.value)
+
+
+def _forbid_topic_creation(client: Any) -> None:
+    """aiokafka has no setting for it, and would have a deleted topic made again."""
+    get_connection = client._get_conn
+
+    def send(connection: AIOKafkaConnection, request: Any, **how: Any) -> Any:
+        if isinstance(request, MetadataRequest):
+            request._allow_auto_topic_creation = False
+        return AIOKafkaConnection.send(connection, request, **how)
+
+    async def get_guarded_connection(*arguments: Any, **how: Any) -> Any:
+        if connection := await get_connection(*arguments, **how):
+            connection.send = partial(send, connection)
+        return connection
+
+    client._get_conn = get_guarded_connection
 
 
 class _Collected:
@@ -68,7 +88,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> aiokafka.AIOKafkaConsumer:
         self._options: KafkaOptions = self.app.kafka_options  # type: ignore[attr-defined]
         self._positions = {}
-        return aiokafka.AIOKafkaConsumer(
+        consumer = aiokafka.AIOKafkaConsumer(
             **python_client(self._options),
             group_id=self._options.process,
             enable_auto_commit=False,
@@ -81,6 +101,8 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             request_timeout_ms=15_000,
             metadata_max_age_ms=5_000,  # how soon added partitions are noticed
         )
+        _forbid_topic_creation(consumer._client)
+        return consumer
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         await super().on_partitions_revoked(revoked)

@@ -4,8 +4,8 @@ import time
 from base64 import b64decode
 
 import pytest
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import NewPartitions
+from confluent_kafka import ConsumerGroupState, TopicPartition
+from confluent_kafka.admin import NewPartitions, NewTopic
 
 from deploy.servers import Kafka, Redis
 from forecase.stream.health import RETRY_SECONDS
@@ -165,3 +165,29 @@ def test_a_redis_that_may_evict_is_refused(deployment, own_redis):
     worker = deployment.serve(wait=False)
     assert worker.wait() == 2
     assert "Set maxmemory-policy to noeviction" in worker.output
+
+
+def test_a_spare_worker_is_healthy_and_none_creates_a_deleted_topic_again(deployment, events):
+    theirs = NewTopic(f"{deployment.process}-theirs", 1)
+    results(deployment.admin.create_topics([theirs]))
+    workers = [deployment.serve("--topic", theirs.topic, wait=False) for _ in range(2)]
+
+    def members():
+        (group,) = results(deployment.admin.describe_consumer_groups([deployment.process]))
+        return group.members if group.state == ConsumerGroupState.STABLE else []
+
+    wait_until(lambda: any(each.is_healthy for each in workers))
+    wait_until(lambda: len(members()) == 2)
+    wait_until(lambda: all(each.is_healthy for each in workers), seconds=30)
+    assert sorted(each.metric("forecase_partitions") for each in workers) == [0, 1]
+
+    results(deployment.admin.delete_topics([theirs.topic]))
+    wait_until(lambda: all("Check --topic" in each.output for each in workers), seconds=30)
+    # The consumers rebalance once their own metadata lacks the topic.
+    wait_until(lambda: not any(each.assignment.topic_partitions for each in members()), seconds=30)
+    assert theirs.topic not in deployment.topics()
+    assert not any("Traceback" in each.output for each in workers)
+
+    results(deployment.admin.create_topics([theirs]))
+    deployment.send(events[:10], theirs.topic)
+    deployment.expect(10, trigger="event")
