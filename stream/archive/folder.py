@@ -28,6 +28,7 @@ class Bookmark(msgspec.Struct, frozen=True):
     topic: str
     topic_id: str
     offsets: dict[int, int]
+    last_read: dict[int, tuple[int, int]] = {}  # by which to find the offsets again in a mirror
 
 
 class ArchiveFolder:

@@ -19,9 +19,10 @@ from forecase.stream.archive.folder import FULL_FILE_ROWS, SCHEMA, ArchiveFolder
 from forecase.stream.errors import OutageError
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch
+from forecase.stream.kafka.mirror import translate_offsets
 from forecase.stream.kafka.reader import Reader, open_reader
-from forecase.stream.kafka.source import Record
-from forecase.stream.kafka.topics import Topics
+from forecase.stream.kafka.source import Record, RecordId
+from forecase.stream.kafka.topics import TopicOffsets, Topics
 from forecase.times import describe_duration
 
 logger = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ class Archiver:
     def _follow(self, folder: ArchiveFolder, stop: threading.Event) -> None:
         folder.remove_drafts()
         name, topic = self._topics.options.topic("events"), self._topics.offsets()
-        offsets = self._resume(folder, Bookmark(name, topic.id, topic.end), topic.first)
+        offsets, last_read = self._resume(folder, name, topic)
         with open_reader(self._topics, "events", offsets, may_jump=False) as reader:
             while not stop.is_set():
                 self._apply_retention(folder)  # first, as it may free a full disk
@@ -94,7 +95,8 @@ class Archiver:
                     batch = DecodedBatch(self._decoder, records)
                     pairs = zip(batch.events, batch.records, strict=True)
                     rows = [self._row(event, record, topic.id) for event, record in pairs]
-                    bookmark = Bookmark(name, topic.id, reader.positions())
+                    last_read |= batch.last_read
+                    bookmark = Bookmark(name, topic.id, reader.positions(), last_read)
                     folder.append(pa.Table.from_pylist(rows, SCHEMA), bookmark)
                 reader.include(latest.first)
                 # An empty poll says nothing of the disk, unless there is nothing to write.
@@ -106,25 +108,29 @@ class Archiver:
             folder.delete_before(to_datetime(max(time.time() - self._policy.seconds, 0)).date())
 
     def _resume(
-        self, folder: ArchiveFolder, end: Bookmark, first: dict[int, int]
-    ) -> dict[int, int]:
+        self, folder: ArchiveFolder, name: str, topic: TopicOffsets
+    ) -> tuple[dict[int, int], dict[int, RecordId]]:
+        """Where to go on from, and each partition's last record before that."""
         last = folder.bookmark()
         if last is None and self._policy.skip_existing:
-            folder.append(SCHEMA.empty_table(), last := end)
-        if last is not None and last.topic != end.topic:
+            folder.append(SCHEMA.empty_table(), last := Bookmark(name, topic.id, topic.end))
+        if last is None:
+            return topic.first, {}
+        if last.topic != name:
             raise ForecaseError(
                 f"{self._path} is the archive of {last.topic}. Choose another --to."
             )
-        offsets = dict(first)
-        if last is not None and last.topic_id == end.topic_id:
-            for partition, offset in last.offsets.items():
-                offsets[partition] = min(max(offset, first[partition]), end.offsets[partition])
-                if offsets[partition] != offset:
-                    logger.error(
-                        "Partition %d no longer holds offset %d. The archive goes on from %d.",
-                        *(partition, offset, offsets[partition]),
-                    )
-        return offsets
+        if last.topic_id != topic.id:
+            return translate_offsets(self._topics, topic, last.last_read), last.last_read
+        offsets = dict(topic.first)
+        for key, offset in last.offsets.items():
+            offsets[key] = min(max(offset, topic.first[key]), topic.end[key])
+            if offsets[key] != offset:
+                logger.error(
+                    "Partition %d no longer holds offset %d. The archive goes on from %d.",
+                    *(key, offset, offsets[key]),
+                )
+        return offsets, last.last_read
 
     def _row(self, event: Event, record: Record, topic_id: str) -> dict[str, Any]:
         sent = event.attributes or {}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from msgspec.structs import replace as amend
 
 from forecase.stream.errors import TaskRestartError
+from forecase.stream.kafka.mirror import translate_offsets
 from forecase.stream.kafka.topics import TopicOffsets, Topics
 from forecase.stream.state.offsets import (
     CommittedOffset,
@@ -46,10 +47,17 @@ def claim_partitions(
 
     stored, touched = replace(before, partitions=dict(before.partitions)), set(partitions)
     if before.topic_id != topic.id:
-        if before.topic_id:
-            logger.warning("The events topic was made anew. Reading it from its beginning.")
         stored = StoredOffsets(topic.id)
         touched |= set(before.partitions)
+        if before.topic_id:
+            last = {
+                key: each.last_read for key, each in before.partitions.items() if each.last_read
+            }
+            for key, offset in translate_offsets(topics, topic, last).items():
+                stored.partitions[key] = PartitionState(
+                    offset=offset, last_read=before.of(key).last_read
+                )
+            touched |= set(topic.end)
 
     committed = newest(topic.id, in_kafka, published, stored.rebuild)
     if skip_existing and not before.topic_id and not committed:

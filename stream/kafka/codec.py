@@ -13,7 +13,7 @@ from forecase.events.decoder import EventDecoder
 from forecase.events.event import Event, UnusableMessageError
 from forecase.events.messages import Rejection
 from forecase.stream.kafka.producer import TopicBatch
-from forecase.stream.kafka.source import Record
+from forecase.stream.kafka.source import Record, record_id
 
 # In base64 this still fits a broker's default limit of 1 MB a message.
 MAX_REJECTED_BYTES = 700_000
@@ -27,8 +27,10 @@ class DecodedBatch:
         self.records: list[Record] = []  # one for each event
         self.rejections: list[tuple[Record, str]] = []  # each with its reason
         self.skipped: Counter[str] = Counter()
+        last = {}
         # A case's events may lie in several partitions. This keeps them near the order of sending.
         for record in heapq.merge(*partitions, key=attrgetter("timestamp")):
+            last[record.partition] = record
             try:
                 if (event := decoder.decode(record.value)) is None:
                     self.skipped["filtered" if record.value else "tombstone"] += 1
@@ -37,6 +39,7 @@ class DecodedBatch:
                     self.records.append(record)
             except UnusableMessageError as error:
                 self.rejections.append((record, str(error)))
+        self.last_read = {key: record_id(record) for key, record in last.items()}
         self.received = [record.timestamp / 1_000 for record in self.records]
 
     def dead_letters(self, options: KafkaOptions) -> TopicBatch:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
+from zlib import crc32
 
 # Compression hides a fetch's size, so records are unpacked a few at a time, up to this many bytes.
 MAX_FETCH_BYTES = 8 * 2**20
@@ -16,6 +17,14 @@ class Record(Protocol):
     offset: int
     timestamp: int  # milliseconds
     value: bytes | None
+
+
+RecordId = tuple[int, int]
+
+
+def record_id(record: Record) -> RecordId:
+    """Its timestamp and its value's checksum, which a mirror keeps."""
+    return record.timestamp, crc32(record.value or b"")
 
 
 @dataclass(frozen=True)

@@ -115,15 +115,14 @@ class Topics:
 
     def offsets(self, kind: str = "events") -> TopicOffsets:
         topic_id, partitions = self._partitions(kind)
+        first, end = (self._list(dict.fromkeys(partitions, each)) for each in (_EARLIEST, _LATEST))
+        return TopicOffsets(topic_id, first, end)
 
-        def ask(which: int) -> dict[int, int]:
-            with self._admin.connected() as admin:
-                found = admin.list_partition_offsets(
-                    dict.fromkeys(partitions, which), _READ_COMMITTED
-                )
-            return {each.partition: found[each].offset for each in sorted(partitions)}
-
-        return TopicOffsets(topic_id, ask(_EARLIEST), ask(_LATEST))
+    def offsets_at(self, timestamps: dict[int, int]) -> dict[int, int]:
+        """Each partition's first event record that is not older, if it has one."""
+        name = self.options.topic("events")
+        found = self._list({TopicPartition(name, key): each for key, each in timestamps.items()})
+        return {key: offset for key, offset in found.items() if offset >= 0}
 
     def committed(self) -> dict[int, tuple[int, str]]:
         """The workers' group's offset and its metadata, for each partition of the events."""
@@ -138,6 +137,11 @@ class Topics:
         with self._admin.connected() as admin:
             admin.delete_groups([self.options.process])
             admin.delete_topics(names)
+
+    def _list(self, wanted: dict[TopicPartition, int]) -> dict[int, int]:
+        with self._admin.connected() as admin:
+            found = admin.list_partition_offsets(wanted, _READ_COMMITTED)
+        return {each.partition: found[each].offset for each in sorted(wanted)}
 
     def _partitions(self, kind: str) -> tuple[str, list[TopicPartition]]:
         """With the topic's id. A missing topic is created."""

@@ -23,6 +23,8 @@ class PartitionState(msgspec.Struct, frozen=True):
     watermark: float | None = msgspec.field(name="settled", default=None)
     # The latest that the owner has seen, for `--clock events`.
     event_time: float | None = msgspec.field(name="log_time", default=None)
+    # By which to find the offset again in a mirror. Unset, it is left out, as older states have it.
+    last_read: tuple[int, int] | msgspec.UnsetType = msgspec.UNSET
 
 
 class CommittedOffset(msgspec.Struct, frozen=True):

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
+from msgspec.structs import replace as amend
+
 from forecase.config.settings import WorkerOptions
 from forecase.events.decoder import EventDecoder
 from forecase.stream.checkpoint.backfill import load_seeds
@@ -187,6 +189,7 @@ class StreamTask:
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
         changes.names = step_names(steps)
         states = self._watermark.advance(committer.latest, ends)
+        states |= {key: amend(states[key], last_read=each) for key, each in batch.last_read.items()}
         if publish:
             messages = [*encode_result(result), batch.dead_letters(context.topics.options)]
             record = partial(context.metrics.record_batch, batch, result)

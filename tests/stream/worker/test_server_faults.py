@@ -1,8 +1,11 @@
 """Servers that restart, refuse, forget or are reshaped under a running worker."""
 
 import time
+import zlib
 from base64 import b64decode
+from itertools import groupby
 
+import pandas as pd
 import pytest
 from confluent_kafka import ConsumerGroupState, TopicPartition
 from confluent_kafka.admin import NewPartitions, NewTopic
@@ -10,7 +13,7 @@ from confluent_kafka.admin import NewPartitions, NewTopic
 from deploy.servers import Kafka, Redis
 from forecase.stream.health import RETRY_SECONDS
 from forecase.stream.kafka.topics import OUTPUTS
-from tests.support.audit import Findings
+from tests.support.audit import Audit, Findings
 from tests.support.deployment import Deployment, results, wait_until
 
 
@@ -191,3 +194,34 @@ def test_a_spare_worker_is_healthy_and_none_creates_a_deleted_topic_again(deploy
     results(deployment.admin.create_topics([theirs]))
     deployment.send(events[:10], theirs.topic)
     deployment.expect(10, trigger="event")
+
+
+def test_no_event_of_a_mirrored_topic_counts_again(deployment, model, events, tmp_path):
+    """The copy has a new id and other offsets. Some of its partitions lack their last events."""
+    topic, archive, began = deployment.options.topic("events"), tmp_path / "archive", time.time()
+    homes = [zlib.crc32(each.case_id.encode()) % 4 for each in events]
+
+    def send(numbers):
+        for (home, tick), some in groupby(numbers, lambda at: (homes[at], at // 50)):
+            timestamp = int(began - 600 + tick) * 1_000  # shared by many, read and unread
+            deployment.send([events[at] for at in some], partition=home, timestamp=timestamp)
+
+    def run_until(count):
+        services = [deployment.start("archive", "--to", archive, *deployment.flags)]
+        services.append(deployment.serve())
+        deployment.expect(count, trigger="event")
+        wait_until(
+            lambda: list(archive.glob("*/*.parquet")) and len(pd.read_parquet(archive)) >= count
+        )
+        assert [each.stop() for each in services] == [0, 0]
+
+    send(range(320))
+    run_until(320)
+    deployment.reconnect()
+    results(deployment.admin.delete_topics([topic]))
+    wait_until(lambda: topic not in deployment.topics())
+    deployment.create_topics("events")
+    send(at for at in range(30, 500) if not (homes[at] == 0 and 280 <= at < 320))
+    run_until(500)
+    assert Audit(model, events[:500]).findings(deployment, seconds=0) == Findings()
+    assert len(pd.read_parquet(archive)) == 500
