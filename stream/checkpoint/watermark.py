@@ -2,7 +2,8 @@
 
 Once a second the worker reads the time: the wall's, or the latest event's. The topic's next end
 offsets say how long each partition was by then. When a partition has been read that far, its
-watermark is that time. Timers go by the earliest watermark of all the partitions.
+watermark is that time. That includes what waits behind an open transaction. Timers go by
+the earliest watermark of all the partitions.
 """
 
 import time
@@ -59,7 +60,7 @@ class Watermark:
         """The partitions' states at these offsets."""
 
         def is_reached(topic: TopicOffsets) -> bool:
-            return all(offset >= topic.end.get(key, 0) for key, offset in offsets.items())
+            return all(offset >= topic.high.get(key, 0) for key, offset in offsets.items())
 
         while len(self._waiting) > 1 and is_reached(self._waiting[1][1]):
             self._waiting.popleft()

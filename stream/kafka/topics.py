@@ -26,7 +26,7 @@ OUTPUTS = ("predictions", "alerts", "rejected")
 COORDINATOR_SECONDS = 30
 
 _EARLIEST, _LATEST = -2, -1
-_READ_COMMITTED = 1
+_READ_UNCOMMITTED, _READ_COMMITTED = 0, 1
 
 
 class NotAllowedError(ForecaseError):
@@ -39,7 +39,8 @@ class TopicOffsets:
 
     id: str
     first: dict[int, int]
-    end: dict[int, int]
+    end: dict[int, int]  # the last stable offset, up to which records can be read
+    high: dict[int, int]  # the high watermark, which is further while a transaction is open
 
     @property
     def messages(self) -> int:
@@ -116,7 +117,8 @@ class Topics:
     def offsets(self, kind: str = "events") -> TopicOffsets:
         topic_id, partitions = self._partitions(kind)
         first, end = (self._list(dict.fromkeys(partitions, each)) for each in (_EARLIEST, _LATEST))
-        return TopicOffsets(topic_id, first, end)
+        high = self._list(dict.fromkeys(partitions, _LATEST), _READ_UNCOMMITTED)
+        return TopicOffsets(topic_id, first, end, high)
 
     def offsets_at(self, timestamps: dict[int, int]) -> dict[int, int]:
         """Each partition's first event record that is not older, if it has one."""
@@ -138,9 +140,11 @@ class Topics:
             admin.delete_groups([self.options.process])
             admin.delete_topics(names)
 
-    def _list(self, wanted: dict[TopicPartition, int]) -> dict[int, int]:
+    def _list(
+        self, wanted: dict[TopicPartition, int], isolation: int = _READ_COMMITTED
+    ) -> dict[int, int]:
         with self._admin.connected() as admin:
-            found = admin.list_partition_offsets(wanted, _READ_COMMITTED)
+            found = admin.list_partition_offsets(wanted, isolation)
         return {each.partition: found[each].offset for each in sorted(wanted)}
 
     def _partitions(self, kind: str) -> tuple[str, list[TopicPartition]]:

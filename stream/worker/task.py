@@ -131,7 +131,7 @@ class StreamTask:
         ends = {key: self._topic.end.get(key, 0) for key in partitions}
         if all(at >= min(ends[key], self._limit(key)) for key, at in self._positions.items()):
             context.health.progressed()
-        lag = sum(max(ends[key] - at, 0) for key, at in self._positions.items())
+        lag = sum(max(self._topic.high.get(key, 0) - at, 0) for key, at in self._positions.items())
         context.metrics.set_assignment(partitions, lag, bool(stored.rebuild), self._timers_until)
 
     def _process_fetch(self, fetch: Fetch, may_defer: bool) -> None:

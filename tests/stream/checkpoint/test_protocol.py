@@ -101,11 +101,8 @@ class World:
         pass
 
     def offsets(self):
-        return TopicOffsets(
-            "topic",
-            dict.fromkeys(range(PARTITIONS), 0),
-            {key: len(self.log[key]) for key in range(PARTITIONS)},
-        )
+        ends = {key: len(self.log[key]) for key in range(PARTITIONS)}
+        return TopicOffsets("topic", dict.fromkeys(ends, 0), ends, ends)
 
     def is_visible(self, kind):
         return False

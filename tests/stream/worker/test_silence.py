@@ -4,9 +4,12 @@ import signal
 import time
 from collections import Counter
 
+from confluent_kafka import Producer
+
 from forecase.events.event import Event
+from forecase.stream.worker.task import PUNCTUATE_SECONDS
 from forecase.times import DAY
-from tests.support.deployment import wait_until
+from tests.support.deployment import QUIET, wait_until
 from tests.support.faulty_worker import program
 
 CASES = 40
@@ -57,3 +60,28 @@ def test_each_miss_is_published_once_through_a_crash_and_a_rebuild(deployment):
     assert not any(case_id.startswith("relaxed") for case_id, _ in changes)
     predictions = deployment.read()
     assert len({each["id"] for each in predictions}) == len(predictions)
+
+
+def test_an_open_transaction_holds_the_timers_back_and_shows_as_lag(deployment):
+    worker, topic = deployment.serve(), deployment.options.topic("events")
+    other = Producer({"bootstrap.servers": deployment.kafka, "transactional.id": topic} | QUIET)
+    other.init_transactions(60)
+    other.begin_transaction()
+    other.produce(topic, None, partition=0)
+    assert other.flush(60) == 0
+
+    # The deadlines are after the transaction began, so no delay of the worker's can reach them.
+    cases, late = opened("in time", 2), opened("late", 2)[0]
+    deployment.send([*cases, late], partition=1)
+    ends = [Event(each.case_id, "Close", each.time + 1, end=True) for each in cases]
+    deployment.send(ends, partition=0)
+    deployment.expect(CASES + 1, trigger="event")
+    time.sleep(max(late.deadline + 3 * PUNCTUATE_SECONDS - time.time(), 0))
+    assert deployment.read("alerts", kind="missed") == []
+    wait_until(lambda: worker.metric("forecase_lag_events") == CASES + 1)
+    assert worker.is_healthy
+
+    other.abort_transaction(60)
+    deployment.expect(CASES, trigger="closed")
+    assert [each["case_id"] for each in deployment.expect(1, "alerts", kind="missed")] == ["late-0"]
+    wait_until(lambda: worker.metric("forecase_lag_events") == 0)
