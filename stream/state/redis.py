@@ -2,7 +2,8 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any
 
@@ -146,19 +147,29 @@ class RedisStore:
         return {field.decode(): value for field, value in found.items()}
 
     def _call(self, *command: object) -> Any:
-        with reaching("Redis", self._where, redis.RedisError, OSError):
+        with self._reaching():
             return self._redis.execute_command(*command)
 
     def _call_in_bulk(self, *command: Any) -> Any:
         """Past redis-py's checks of each argument, which take longer than sending it."""
         pool = self._redis.connection_pool
-        with reaching("Redis", self._where, redis.RedisError, OSError):
+        with self._reaching():
             connection = pool.get_connection()
             try:
                 connection.send_packed_command([hiredis.pack_command(command)])
                 return connection.read_response()
             finally:
                 pool.release(connection)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        with reaching("Redis", self._where, redis.RedisError, OSError):
+            try:
+                yield
+            except redis.ResponseError:
+                # After a failover, only a new connection leads to the new primary.
+                self._redis.connection_pool.disconnect(inuse_connections=False)
+                raise
 
 
 def _decimals(numbers: Sequence[float | None]) -> list[str]:

@@ -1,10 +1,12 @@
 """The store on a Redis that refuses single commands, or is replaced."""
 
 import secrets
+import socket
 
 import pytest
 from redis import Redis as RedisClient
 
+from deploy.servers import Redis
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
 from forecase.stream.errors import OutageError
@@ -46,3 +48,19 @@ def test_a_write_that_fails_at_any_command_ends_up_whole(command, redis, model):
     client.execute_command("ACL", "SETUSER", user, f"+{command}")
     store.write(Changes())
     assert contents(store) == (before if command == "hset" else contents(control))
+
+
+def test_after_a_failover_the_store_follows_its_address_to_the_new_primary(tmp_path):
+    with Redis(tmp_path / "old") as old, Redis(tmp_path / "new") as new:
+        # An address that leads new connections elsewhere, and leaves the open ones, as DNS does.
+        primary, connect = [old.port], socket.socket.connect
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(socket.socket, "connect", lambda s, to: connect(s, (to[0], *primary)))
+            store = RedisStore(old.url, "failover")
+            store.write(Changes(metadata={"at": "old"}))
+            RedisClient.from_url(old.url).replicaof("127.0.0.1", new.port)
+            primary[0] = new.port
+            with pytest.raises(OutageError, match="read only"):
+                store.write(Changes(metadata={"at": "new"}))
+            store.write(Changes(metadata={"at": "new"}))
+        assert RedisStore(new.url, "failover").metadata()["at"] == "new"
