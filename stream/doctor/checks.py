@@ -3,14 +3,19 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
+from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.doctor.findings import Finding, Note, finding
 from forecase.stream.doctor.sample_checks import check_messages, check_rules, compare_with_model
 from forecase.stream.doctor.sampling import sample_events
 from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
+from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
 from forecase.stream.kafka.topics import NotAllowedError, Topics
 from forecase.stream.state.redis import RedisStore
+from forecase.times import DAY, describe_duration
+
+MIN_RETENTION = DAY
 
 
 def examine(
@@ -30,6 +35,8 @@ def examine(
     for kind in WORKER_RIGHTS:
         found[kind] = finding(name(kind), partial(_topic, topics, kind))
         yield found[kind]
+        if found[kind].passed and topics.is_visible(kind):
+            yield finding(f"{name(kind)} settings", partial(_settings, topics, kind))
     if found["events"].passed and topics.exists("events"):
         yield finding("consumer group", partial(_group, topics))
         yield (messages := finding("messages", lambda: check_messages(sample())))
@@ -55,6 +62,31 @@ def _topic(topics: Topics, kind: str) -> str:
         return Note(f"{error} It is needed only if you seed.")
     count = len(topics.offsets(kind).end)
     return "1 partition" if count == 1 else f"{count} partitions"
+
+
+def _settings(topics: Topics, kind: str) -> str:
+    """Those that would lose events or stall a worker."""
+    if not (settings := topics.settings(kind)):
+        return Note("cannot be checked unless this account may DESCRIBE_CONFIGS the topic.")
+    rights, problems, notes = WORKER_RIGHTS[kind], list[str](), list[str]()
+    if "compact" in settings["cleanup.policy"]:
+        # Only the newest message of a case stays, and one with no key is refused.
+        found = problems if kind in ("events", "rejected") else notes
+        found.append("It is compacted, which drops messages. Set cleanup.policy to delete.")
+    if "READ" in rights and 0 <= (seconds := int(settings["retention.ms"]) / 1_000) < MIN_RETENTION:
+        problems.append(
+            f"It keeps messages for {describe_duration(seconds)}, too short to outlast an outage "
+            "or to rebuild Redis. Raise retention.ms to a day, and better to the longest case."
+        )
+    if "READ" in rights and int(settings["retention.bytes"]) >= 0:
+        notes.append("retention.bytes may delete messages that a rebuild needs. Set it to -1.")
+    if "WRITE" in rights and (limit := int(settings["max.message.bytes"])) < MIN_MESSAGE_LIMIT:
+        problems.append(
+            f"Its max.message.bytes is {limit}. Raise it to at least {MIN_MESSAGE_LIMIT}."
+        )
+    if problems:
+        raise ForecaseError(" ".join(problems + notes))
+    return Note(" ".join(notes)) if notes else "fit"
 
 
 def _group(topics: Topics) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import ConfigResource
 from kafka.errors import (
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
@@ -75,6 +76,13 @@ class Topics:
                 f"This account lacks {' and '.join(missing)} on the topic "
                 f"{self.options.topic(kind)}. Have that granted."
             )
+
+    def settings(self, kind: str) -> dict[str, str]:
+        """The topic's configuration. It is empty unless the account may DESCRIBE_CONFIGS."""
+        name = self.options.topic(kind)
+        with self._admin.connected() as admin:
+            found = admin.describe_configs([ConfigResource("topic", name)], config_filter="all")
+        return {key: each["value"] for key, each in found["topic"][name].items()}
 
     def brokers(self) -> str:
         with self._admin.connected() as admin:

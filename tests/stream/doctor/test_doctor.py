@@ -83,6 +83,24 @@ def test_other_names_and_old_times_are_found(deployment, doctor, recent):
     assert "times" not in doctor("--clock", "events")
 
 
+def test_topic_settings_that_lose_events_or_stall_a_worker_are_found(deployment, doctor, recent):
+    deployment.send(recent)
+    wrong = [
+        ("events", "cleanup.policy", "compact", "FAILED"),
+        ("alerts", "retention.ms", 3_600_000, "FAILED"),
+        ("rejected", "max.message.bytes", 10_000, "FAILED"),
+        ("predictions", "cleanup.policy", "compact", "note"),
+    ]
+    for kind, name, value, _ in wrong:
+        deployment.configure(kind, {name: value})
+    found = doctor()
+    assert len(found) == len(wrong)
+    for kind, name, _, verdict in wrong:
+        line = found[f"{deployment.options.topic(kind)} settings"]
+        assert line.startswith(verdict)
+        assert name in line
+
+
 def test_a_redis_that_evicts_is_found(doctor, tmp_path):
     with Redis(tmp_path / "redis") as server, redis.Redis.from_url(server.url) as client:
         client.config_set("maxmemory-policy", "volatile-lru")

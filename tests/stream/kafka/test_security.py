@@ -190,6 +190,7 @@ def test_each_missing_right_is_named(signed_in, secure_kafka, monkeypatch):
         f"may not use the topic {process}.rejected",
         f"may not use the consumer group {process}",
         f"note    {process}.seeds",
+        f"note    {process}.events settings: cannot be checked",
     ):
         assert words in result.stdout
     monkeypatch.setattr("forecase.cli.stream_commands.serving.stop_on_signals", threading.Event)
