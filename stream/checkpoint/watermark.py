@@ -15,38 +15,33 @@ from msgspec.structs import replace as amend
 from forecase.events.event import Event
 from forecase.stream.kafka.topics import TopicOffsets
 from forecase.stream.state.offsets import PartitionState, StoredOffsets
-from forecase.times import DAY, LEAP
-
-# An event this far ahead moves the event time only when another case's event bears it out.
-UNCONFIRMED_JUMP = 30 * DAY
+from forecase.times import LEAP
 
 
 class Watermark:
     """The watermark of one task's partitions, on the task thread."""
 
-    def __init__(self, by_events: bool) -> None:
-        self._by_events = by_events
+    def __init__(self, by_events: bool, is_sorted: bool = False) -> None:
+        self._by_events, self._is_sorted = by_events, is_sorted
         self._event_time: float | None = None
-        self._jump: Event | None = None
+        self._previous: Event | None = None
         self._reading: float | None = None
         self._waiting: deque[tuple[float, TopicOffsets]] = deque()
 
     def observe(self, events: Sequence[Event]) -> None:
+        """The event time moves only as far as two cases in a row have got: one may be misdated.
+
+        In a replay that `is_sorted`, no earlier event can follow, so one case is enough.
+        """
         if not self._by_events:
             return
         never = time.time() + LEAP
         for event in events:
-            if event.time > never:
-                continue
-            if self._is_jump(event) and self._jump and self._jump.case_id != event.case_id:
-                self._event_time = min(event.time, self._jump.time)
-                event = max(event, self._jump, key=lambda each: each.time)
-            self._jump = event if self._is_jump(event) else None
-            if self._jump is None and self._event_time is not None:
-                self._event_time = max(self._event_time, event.time)
-
-    def _is_jump(self, event: Event) -> bool:
-        return self._event_time is None or event.time > self._event_time + UNCONFIRMED_JUMP
+            previous, self._previous = event if self._is_sorted else self._previous, event
+            if previous and (self._is_sorted or previous.case_id != event.case_id):
+                reached = min(previous.time, event.time)
+                if reached <= never and (self._event_time is None or reached > self._event_time):
+                    self._event_time = reached
 
     def tick(self, topic: TopicOffsets, stored: StoredOffsets) -> None:
         """Pair the last reading of the time with these end offsets, and take a new one."""

@@ -42,7 +42,13 @@ def open_sandbox(
     with _own_topics(kafka, process) as topics:
         stop = threading.Event()
         serving = serve(
-            topics.options, WorkerOptions(http=http), store, models, stop, EventDecoder()
+            topics.options,
+            WorkerOptions(http=http),
+            store,
+            models,
+            stop,
+            EventDecoder(),
+            is_sorted=True,
         )
         worker = threading.Thread(target=asyncio.run, args=[serving], name="sandbox", daemon=True)
         worker.start()

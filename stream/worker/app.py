@@ -32,6 +32,7 @@ async def serve(
     models: ModelReloader,
     stop: threading.Event,
     decoder: EventDecoder,
+    is_sorted: bool = False,
 ) -> None:
     """Run a worker until `stop` is set, and let it finish its batch."""
     with (
@@ -47,7 +48,16 @@ async def serve(
         committer = Committer(store, source, Producer(kafka), commit_thread, offset_thread)
         supervisor = Supervisor(
             WorkerContext(
-                store, topics, source, committer, models, health, metrics, options, decoder
+                store,
+                topics,
+                source,
+                committer,
+                models,
+                health,
+                metrics,
+                options,
+                decoder,
+                is_sorted,
             )
         )
         on_task_thread = partial(asyncio.get_running_loop().run_in_executor, task_thread)

@@ -47,6 +47,7 @@ class WorkerContext:
     metrics: Metrics
     options: WorkerOptions
     decoder: EventDecoder
+    is_sorted: bool = False  # whether all events are known to be sent in time order
 
 
 class StreamTask:
@@ -55,7 +56,7 @@ class StreamTask:
     def __init__(self, context: WorkerContext, assignment: Assignment, topic: TopicOffsets) -> None:
         self.assignment, self._context, self._topic = assignment, context, topic
         self._store, self._committer = context.store, context.committer
-        self._watermark = Watermark(context.models.monitor.by_events)
+        self._watermark = Watermark(context.models.monitor.by_events, context.is_sorted)
         self._punctuated_at = self._fetched_at = -math.inf
         self._timers_until: float | None = None  # set while timers may be due
         self._named: set[tuple[str, str]] = set()
