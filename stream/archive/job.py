@@ -18,7 +18,7 @@ from forecase.events.event import LATEST, Event, as_text, to_datetime
 from forecase.stream.archive.folder import FULL_FILE_ROWS, SCHEMA, ArchiveFolder, Bookmark
 from forecase.stream.errors import OutageError
 from forecase.stream.health import Health
-from forecase.stream.kafka.codec import DecodedBatch
+from forecase.stream.kafka.codec import DecodedBatch, record_seconds
 from forecase.stream.kafka.mirror import translate_offsets
 from forecase.stream.kafka.reader import Reader, open_reader
 from forecase.stream.kafka.source import Record, RecordId
@@ -148,7 +148,7 @@ class Archiver:
             "partition": record.partition,
             "offset": record.offset,
             "topic_id": topic_id,
-            "record_time": int(min(record.timestamp, LATEST * 1_000)) * 1_000,
+            "record_time": round(min(record_seconds(record), LATEST) * 1_000) * 1_000,
         }
 
 

@@ -4,7 +4,6 @@ import heapq
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
-from operator import attrgetter
 
 import msgspec
 
@@ -14,9 +13,18 @@ from forecase.events.event import Event, UnusableMessageError
 from forecase.events.messages import Rejection
 from forecase.stream.kafka.producer import TopicBatch
 from forecase.stream.kafka.source import Record, record_id
+from forecase.times import EPOCH_FROM, EPOCH_TO, UNITS_PER_SECOND, epoch_unit
 
 # In base64 this still fits a broker's default limit of 1 MB a message.
 MAX_REJECTED_BYTES = 700_000
+
+
+def record_seconds(record: Record) -> float:
+    """Kafka's timestamps are in milliseconds, but some producers give another unit."""
+    seconds = record.timestamp / 1_000
+    if EPOCH_FROM <= seconds < EPOCH_TO:
+        return seconds
+    return record.timestamp / UNITS_PER_SECOND[epoch_unit(record.timestamp) or "epoch-ms"]
 
 
 class DecodedBatch:
@@ -29,7 +37,7 @@ class DecodedBatch:
         self.skipped: Counter[str] = Counter()
         last = {}
         # A case's events may lie in several partitions. This keeps them near the order of sending.
-        for record in heapq.merge(*partitions, key=attrgetter("timestamp")):
+        for record in heapq.merge(*partitions, key=record_seconds):
             last[record.partition] = record
             try:
                 if (event := decoder.decode(record.value)) is None:
@@ -40,7 +48,7 @@ class DecodedBatch:
             except UnusableMessageError as error:
                 self.rejections.append((record, str(error)))
         self.last_read = {key: record_id(record) for key, record in last.items()}
-        self.received = [record.timestamp / 1_000 for record in self.records]
+        self.received = list(map(record_seconds, self.records))
 
     def dead_letters(self, options: KafkaOptions) -> TopicBatch:
         """The rejections, as messages for the rejected topic."""
