@@ -1,4 +1,4 @@
-"""The package's one exception, and a way to run a command that fails with it."""
+"""`ServerError`, and running a command so that its failure raises one."""
 
 import subprocess
 from collections.abc import Sequence

@@ -22,7 +22,9 @@ _BROKER_COUNT = struct.Struct(">12xi")
 
 
 class Kafka(Server):
-    """`address` is always plain. `secure` adds listeners for TLS, SASL, and SASL over TLS.
+    """A local Kafka broker.
+
+    `address` is always plain. `secure` adds listeners for TLS, SASL, and SASL over TLS.
 
     SASL takes PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512. The SCRAM user is stored with the data, so
     a folder keeps the one that it was first started with.
@@ -102,6 +104,6 @@ class Kafka(Server):
 
 
 class StockKafka(Kafka):
-    """With the memory that Kafka comes with, for measuring."""
+    """A broker with Kafka's default heap and collector, for benchmarks."""
 
     heap = kafka_settings.STOCK_HEAP

@@ -1,4 +1,4 @@
-"""How the single Kafka node and its JVM are configured."""
+"""The configuration of the local Kafka broker and its JVM."""
 
 from .credentials import Secrets
 from .ports import HOST

@@ -1,4 +1,4 @@
-"""Prometheus and Alertmanager, which would both listen on every interface if left alone."""
+"""Local Prometheus and Alertmanager servers, kept to the loopback interface."""
 
 from contextlib import closing
 from http import HTTPStatus
@@ -34,11 +34,15 @@ class _MonitoringServer(Server):
 
 
 class Prometheus(_MonitoringServer):
+    """A local Prometheus server."""
+
     def _prepare(self) -> list[str | Path]:
         return [require("prometheus"), *self._common_options(), "--storage.tsdb.path=data"]
 
 
 class Alertmanager(_MonitoringServer):
+    """A local Alertmanager, with clustering off."""
+
     def _prepare(self) -> list[str | Path]:
         return [
             require("alertmanager"),

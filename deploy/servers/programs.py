@@ -18,7 +18,7 @@ OLDEST_JAVA = 17
 
 @dataclass(frozen=True)
 class Source:
-    """Where a program comes from."""
+    """The packages that a program comes from."""
 
     packages: tuple[str, ...]  # Debian's
     on_macos: str

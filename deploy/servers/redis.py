@@ -1,4 +1,4 @@
-"""Redis, set up to forget nothing."""
+"""A local Redis server, with an append-only file and no eviction."""
 
 import socket
 from pathlib import Path
@@ -12,7 +12,10 @@ from .server import PROBE_SECONDS, Server
 
 
 class Redis(Server):
-    """With `secure`, both `url` and `tls_url` need the password, and carry it."""
+    """A local Redis server.
+
+    With `secure`, both `url` and `tls_url` need the password, and carry it.
+    """
 
     def __init__(
         self, folder: Path, port: int | None = None, secure: Secrets | None = None

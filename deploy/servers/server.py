@@ -1,4 +1,4 @@
-"""The life of a server process: start, wait until it answers, stop or kill, start again."""
+"""The base class of local servers: start, wait until ready, stop, kill and restart."""
 
 import atexit
 import subprocess

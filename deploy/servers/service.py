@@ -1,4 +1,4 @@
-"""A server that outlives the command that started it."""
+"""A server as a daemon, which outlives the command that started it."""
 
 import fcntl
 import os
@@ -11,7 +11,7 @@ from .server import POLL_SECONDS, STOP_SECONDS, Server
 
 
 class Service:
-    """Finds its server again through a pid file.
+    """A daemonised server, which is found again through a pid file.
 
     The server inherits a lock on that file, which the system releases when the server ends. So
     the pid is trusted only while the file is locked, and a reused pid is never signalled.

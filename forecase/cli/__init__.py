@@ -27,7 +27,7 @@ from forecase.cli.stream_commands.seed import seed
 from forecase.cli.stream_commands.serving import archive, serve
 from forecase.cli.stream_commands.tail import tail
 from forecase.errors import ForecaseError
-from forecase.memory import expect_batches
+from forecase.memory import tune_for_batches
 
 COMMANDS = [
     demo,
@@ -68,7 +68,7 @@ def forecase(context: click.Context) -> None:
 
 
 def main() -> None:
-    expect_batches()
+    tune_for_batches()
     set_up_logging()
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115  (None if it is closed)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

@@ -1,4 +1,4 @@
-"""Data goes to standard output. Progress and messages go to standard error."""
+"""Console output: data on standard output; progress, logging and messages on standard error."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""What the top command adds to click's: tidier help, suggestions, and a quiet closed pipe."""
+"""The top-level click group: tidier help, suggestions, and a quiet exit on a closed pipe."""
 
 import os
 import sys
@@ -12,6 +12,8 @@ from forecase.errors import did_you_mean
 
 
 class Root(click.Group):
+    """The `forecase` command group."""
+
     def __init__(self, *arguments: Any, **how: Any) -> None:
         super().__init__(*arguments, **how)
         for command in commands_under(self):

@@ -1,4 +1,4 @@
-"""Where an export overlaps the topic or the archive, tells which events it already holds."""
+"""Deduplicates events where an export overlaps the topic, the archive or another export."""
 
 import heapq
 from collections import defaultdict
@@ -12,7 +12,10 @@ MAX_TIES = 64
 
 
 class Known(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """An export has a case's events before `until`, and of those at that time the `ties`."""
+    """How far an export covers one case, so that the same events are not applied twice.
+
+    An export has a case's events before `until`, and of those at that time the `ties`.
+    """
 
     until: float
     ties: tuple[str, ...]
@@ -46,11 +49,11 @@ def join_logs(logs: Iterable[list[Event]]) -> list[Event]:
     joined, *later = sorted(logs, key=lambda events: events[-1].time) or [[]]
     for log in later:
         known = {key: Known.from_events(events) for key, events in by_case(joined).items()}
-        news = []
+        new_events = []
         for event in log:
             if event.case_id in known and (left := known[event.case_id].less(event)):
                 known[event.case_id] = left
             else:
-                news.append(event)
-        joined = list(heapq.merge(joined, news, key=lambda event: event.time))
+                new_events.append(event)
+        joined = list(heapq.merge(joined, new_events, key=lambda event: event.time))
     return joined

@@ -1,4 +1,4 @@
-"""Reads event logs, as people export them, into one table of events."""
+"""Reads event logs (CSV, XES, Excel, Parquet, JSON Lines) into one table of events."""
 
 from forecase.logs.event_log import EventLog
 from forecase.logs.reading import read_log

@@ -1,4 +1,4 @@
-"""Values of any type as text, spelt the same whichever format held them."""
+"""Converts cell values of any type to text, spelt the same whichever format held them."""
 
 from collections.abc import Iterable
 from datetime import date, time
@@ -45,7 +45,7 @@ def text_array(values: Iterable[object]) -> pa.Array:
 def column_text(column: Column) -> pa.Array | pa.ChunkedArray:
     """The column as text with no nulls, and with no spaces around it unless it is verbatim."""
     try:
-        text = _as_text(column.values).fill_null("")
+        text = _cast_to_text(column.values).fill_null("")
         return text if column.table.verbatim else pc.utf8_trim_whitespace(text)
     except (pa.ArrowException, ValueError, OverflowError) as error:
         raise ForecaseError(
@@ -54,7 +54,7 @@ def column_text(column: Column) -> pa.Array | pa.ChunkedArray:
         ) from None
 
 
-def _as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _cast_to_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     kind = values.type
     if pa.types.is_floating(kind) or pa.types.is_temporal(kind):
         distinct = pc.unique(values)

@@ -1,4 +1,4 @@
-"""Which column holds which field of an event."""
+"""Column mapping: finds the column for each of an event's fields, by option or by usual name."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -39,12 +39,14 @@ USUAL_NAMES = {
 }
 
 
-def plain(name: str) -> str:
+def normalised(name: str) -> str:
     """A name without its case, spaces and punctuation: `_CASE_KEY` and `Case key` are the same."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-_PLAIN_NAMES = {field: list(map(plain, names.split())) for field, names in USUAL_NAMES.items()}
+_NORMALISED_NAMES = {
+    field: list(map(normalised, names.split())) for field, names in USUAL_NAMES.items()
+}
 
 
 def flag(field: str) -> str:
@@ -58,19 +60,19 @@ def named_column(field: str, options: LogOptions) -> str | None:
 
 def match_columns(names: Sequence[str], options: LogOptions) -> dict[str, str]:
     """Map to a column each field that has one: named ones first, then by the usual names."""
-    by_plain_name = {plain(name): name for name in reversed(names) if plain(name)}
+    by_normalised = {normalised(name): name for name in reversed(names) if normalised(name)}
     taken = {}
     for field in USUAL_NAMES:
         given = named_column(field, options)
-        if given and (name := given if given in names else by_plain_name.get(plain(given))):
+        if given and (name := given if given in names else by_normalised.get(normalised(given))):
             taken[field] = name
-    for field, usual in _PLAIN_NAMES.items():
+    for field, usual in _NORMALISED_NAMES.items():
         if named_column(field, options) is not None:
             continue
         # "End" is a time beside "Start", and otherwise the flag that ends a case.
-        if field == "timestamp" and "start" not in by_plain_name:
+        if field == "timestamp" and "start" not in by_normalised:
             usual = [name for name in usual if name != "end"]
-        fitting = (by_plain_name[name] for name in usual if name in by_plain_name)
+        fitting = (by_normalised[name] for name in usual if name in by_normalised)
         if name := next((name for name in fitting if name not in taken.values()), None):
             taken[field] = name
     return {field: taken[field] for field in USUAL_NAMES if field in taken}

@@ -1,4 +1,4 @@
-"""An event log in memory, whatever it was read from."""
+"""`EventLog`: an event log in memory, whatever it was read from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,6 +1,8 @@
-"""The fields of events, read from their columns and held to what a message can carry."""
+"""Reads and validates events' fields and attributes from a source's columns."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +10,9 @@ import pyarrow.compute as pc
 
 from forecase.config.settings import LogOptions
 from forecase.events.messages import MAX_FIELD_CHARACTERS
-from forecase.logs.cells import TEXT, TIME, column_text
-from forecase.logs.columns import REQUIRED_FIELDS, flag, plain
+from forecase.logs import limits
+from forecase.logs.cells import TEXT, TIME, column_text, json_text
+from forecase.logs.columns import REQUIRED_FIELDS, flag, normalised
 from forecase.logs.source_table import Column, SourceTable
 from forecase.logs.timestamps.parsing import read_times
 from forecase.logs.timestamps.zones import NO_TIME, Integers
@@ -36,6 +39,29 @@ def read_fields(source: SourceTable, taken: dict[str, str], options: LogOptions)
         fields["deadline"] = pa.array(deadlines, TIME, mask=deadlines == NO_TIME)
     fields["end"] = _flags(columns["end"]) if "end" in columns else np.zeros(rows, bool)
     return pa.table(fields)
+
+
+def read_attributes(
+    source: SourceTable, taken: Collection[str], wanted: Collection[str] | None
+) -> dict[str, pa.Array | pa.ChunkedArray]:
+    """The wanted attributes that the source has, as text. None means all that are not taken."""
+    if wanted is not None and not wanted:
+        return {}
+    # An archive's columns are all fields: its attributes are only those that were sent as such.
+    columns = {
+        name: column_text(source.column(name))
+        for name in ([] if source.verbatim else source.names)
+        if name and (name not in taken if wanted is None else name in wanted)
+    }
+    nested = [each or {} for each in source.nested_attributes()]
+    keys = [
+        key for key in dict.fromkeys(chain.from_iterable(nested)) if wanted is None or key in wanted
+    ]
+    limits.check_shape(source.source, columns=len(keys))
+    for key in keys:
+        text = pa.array([json_text(each.get(key)) for each in nested], TEXT)
+        columns[key] = pc.if_else(pc.equal(text, ""), columns.get(key, text), text)
+    return columns
 
 
 def holds_true_and_false(column: Column) -> bool:
@@ -67,8 +93,8 @@ def _timestamps(column: Column, options: LogOptions) -> Integers:
 
 def _with_its_date(column: Column) -> Column:
     """Join a column such as "End Time", if it holds only the clock, to its "End Date"."""
-    name = plain(column.name)
-    partners = [each for each in column.table.names if plain(each) == name[:-4] + "date"]
+    name = normalised(column.name)
+    partners = [each for each in column.table.names if normalised(each) == name[:-4] + "date"]
     if not name.endswith("time") or not partners:
         return column
     clock = column_text(column)

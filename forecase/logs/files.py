@@ -1,4 +1,4 @@
-"""The bytes and the text of a file, gzipped or not."""
+"""Reads a file as bytes or text, gzipped or not, within the size limits."""
 
 import gzip
 import logging

@@ -1,4 +1,4 @@
-"""Limits on what is read. Each lies well above real logs, and stops a small file filling memory."""
+"""Size limits on logs. Each lies well above real logs, and stops a decompression bomb."""
 
 from forecase.errors import ForecaseError
 

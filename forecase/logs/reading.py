@@ -1,4 +1,4 @@
-"""From a file, an archive or a DataFrame to an event log."""
+"""`read_log`: reads a file, an archive or a DataFrame as an event log."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -11,10 +11,9 @@ import pyarrow as pa
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.logs import limits
-from forecase.logs.attributes import read_attributes
 from forecase.logs.columns import choose_columns, match_columns
 from forecase.logs.event_log import EventLog
-from forecase.logs.fields import holds_true_and_false, read_fields
+from forecase.logs.fields import holds_true_and_false, read_attributes, read_fields
 from forecase.logs.formats.archive import read_archive
 from forecase.logs.formats.dataframe import read_frame
 from forecase.logs.formats.delimited import read_delimited

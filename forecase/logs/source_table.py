@@ -1,4 +1,4 @@
-"""What every format's reader returns: named columns, and where each row lies in the source."""
+"""The raw table that every format's reader returns, and errors that name a row and column."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ SHOWN_CHARACTERS = 60
 
 @dataclass(frozen=True)
 class SourceTable:
-    """Columns and places are fetched on demand, as most of them are never needed."""
+    """A log's columns as its format gave them, before any is mapped to a field.
+
+    Columns and places are fetched on demand, as most of them are never needed.
+    """
 
     source: str
     names: Sequence[str]

@@ -1,4 +1,4 @@
-"""Groups a log's traces by what happens in them.
+"""Trace clustering: groups a log's cases by what happens in them.
 
 Importing this package loads neither numpy nor scikit-learn, so the command line may do it at once.
 """

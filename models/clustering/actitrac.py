@@ -11,7 +11,7 @@ from forecase.models.clustering.variants import Variants
 from forecase.models.distribution import Integers
 
 TARGET_FITNESS = 0.95
-# Two unrelated processes fit one map perfectly, side by side, so a newcomer must also be related.
+# Two unrelated processes fit one map perfectly, side by side, so a candidate must also be related.
 RELATED_FITNESS = 0.5
 CANDIDATES = 1_000
 
@@ -27,10 +27,10 @@ def cluster(variants: Variants, count: int, seed: int) -> Integers:
             break
         window = free[:CANDIDATES]
         cases = variants.cases[window]
-        # Commonest first, but a near miss of an earlier cluster would only found its twin.
-        founder = int((cases * (1 - best_fitness[window]) ** 2).argmax())
+        # Commonest first, but a near miss of an earlier cluster would only start a copy of it.
+        first_member = int((cases * (1 - best_fitness[window]) ** 2).argmax())
         fair_share = variants.cases[free].sum() / (count - label)
-        members, allowed = _grow(moves.take(window), cases, founder, fair_share)
+        members, allowed = _grow(moves.take(window), cases, first_member, fair_share)
 
         # Variants that join no cluster end in the one that they fit best.
         fitness = moves.fitness(allowed)
@@ -43,14 +43,14 @@ def cluster(variants: Variants, count: int, seed: int) -> Integers:
 
 
 def _grow(
-    moves: Moves, cases: Integers, founder: int, fair_share: float
+    moves: Moves, cases: Integers, first_member: int, fair_share: float
 ) -> tuple[Integers, ProcessMap]:
     """The selection: try the variant that fits best, and keep it if the new map fits them all.
 
     A variant that fails is passed over, or ends the growth once the cluster has its fair share.
     """
     taken = np.zeros_like(cases)
-    taken[founder] = cases[founder]
+    taken[first_member] = cases[first_member]
     is_tried = taken > 0
     allowed, _ = moves.discover(taken)
     while True:

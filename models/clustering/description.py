@@ -1,4 +1,4 @@
-"""What a person wants to know about each cluster."""
+"""Summary statistics of each cluster: size, duration, fitness and distinctive activities."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ DISTINCTIVE_ACTIVITIES = 3
 DISTINCTIVE_DIFFERENCE = 0.1
 
 
-class Contrast(msgspec.Struct):
+class ActivityShares(msgspec.Struct):
     """The share of a cluster's cases that have an activity, and the share of all other cases."""
 
     activity: str
@@ -21,7 +21,7 @@ class Contrast(msgspec.Struct):
     share_elsewhere: float
 
 
-class Description(msgspec.Struct):
+class ClusterSummary(msgspec.Struct):
     """A group of cases. `fitness` is to the process map that is discovered from them alone."""
 
     cases: int
@@ -31,21 +31,21 @@ class Description(msgspec.Struct):
     fitness: float
     commonest_variant: list[str]
     commonest_variant_cases: int
-    distinctive_activities: list[Contrast]
+    distinctive_activities: list[ActivityShares]
 
 
 def describe(
     traces: Sequence[Trace], seconds: Reals, labels: Integers
-) -> tuple[Description, list[Description]]:
+) -> tuple[ClusterSummary, list[ClusterSummary]]:
     """The whole log, and each cluster in the order of the labels."""
     variants, variant_of_case = Variants.find(traces)
     moves = Moves.of(variants)
     has_step = variants.profiles().sign()
 
-    def group(is_member: Flags) -> Description:
+    def group(is_member: Flags) -> ClusterSummary:
         followed = variant_of_case[is_member]
         cases = np.bincount(followed, minlength=len(variants))
-        return Description(
+        return ClusterSummary(
             cases=len(followed),
             variants=int(np.count_nonzero(cases)),
             median_seconds=float(np.median(seconds[is_member])),
@@ -53,16 +53,16 @@ def describe(
             fitness=moves.discover(cases)[1],
             commonest_variant=[variants.names[code] for code in variants.steps[cases.argmax()]],
             commonest_variant_cases=int(cases.max()),
-            distinctive_activities=contrasts(cases, variants.cases - cases),
+            distinctive_activities=distinctive(cases, variants.cases - cases),
         )
 
-    def contrasts(cases: Integers, others: Integers) -> list[Contrast]:
+    def distinctive(cases: Integers, others: Integers) -> list[ActivityShares]:
         if not others.any():
             return []
         here, elsewhere = cases @ has_step / cases.sum(), others @ has_step / others.sum()
         differences = np.abs(here - elsewhere)
         return [
-            Contrast(variants.names[code], float(here[code]), float(elsewhere[code]))
+            ActivityShares(variants.names[code], float(here[code]), float(elsewhere[code]))
             for code in np.argsort(-differences, kind="stable")[:DISTINCTIVE_ACTIVITIES]
             if differences[code] >= DISTINCTIVE_DIFFERENCE
         ]

@@ -15,7 +15,9 @@ BLOCK = 50
 
 @dataclass(frozen=True, eq=False)
 class EditDistance:
-    """`substitution[a, b]` is the cost of b for a; `insertion[x, a]`, of a gained or lost after x.
+    """A weighted edit distance between traces.
+
+    `substitution[a, b]` is the cost of b for a; `insertion[x, a]`, of a gained or lost after x.
 
     The step x is the one before a in its own trace, or `EDGE`.
     """

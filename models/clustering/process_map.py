@@ -1,4 +1,4 @@
-"""Discovers a directly-follows map from variants, and measures how well variants fit one.
+"""Discovers a directly-follows graph (a process map), and measures fitness to one.
 
 A trace of n steps makes n + 1 moves, counting its start and its end. A map keeps the main moves out
 of each step. With all of them, every log would fit its own map perfectly.
@@ -22,7 +22,10 @@ ProcessMap = Flags
 
 @dataclass(frozen=True, eq=False)
 class Moves:
-    """`made` counts each variant's moves by kind, and `sources` has the step that a kind leaves."""
+    """The directly-follows pairs (moves) in each variant.
+
+    `made` counts each variant's moves by kind, and `sources` has the step that a kind leaves.
+    """
 
     made: csr_array
     sources: Integers

@@ -1,4 +1,4 @@
-"""From an event log to its cases' traces, and from their clusters back to logs."""
+"""Extracts the traces of an event log, and writes each cluster's events as a sub-log."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,7 +17,7 @@ from forecase.models.features.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
+class CaseTraces:
     """Each case's trace and duration so far, and the case of each of the log's events."""
 
     traces: list[Trace]

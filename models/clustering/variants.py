@@ -1,4 +1,4 @@
-"""A log's distinct traces, which every method clusters in place of its cases."""
+"""Trace variants: a log's distinct traces, which every method clusters in place of cases."""
 
 from collections import Counter
 from collections.abc import Sequence

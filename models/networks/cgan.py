@@ -17,12 +17,14 @@ from forecase.models.networks.layers import (
     last_state,
 )
 from forecase.models.networks.spec import NetworkSpec
-from forecase.models.networks.windows import once_a_window
+from forecase.models.networks.windows import per_distinct_window
 
 PREFIX_EVENTS = 4
 
 
 class PrefixLstm(nn.Module):
+    """An LSTM encoder of a case's last events."""
+
     def __init__(self, sizes: Sizes, units: int, resources: bool = True) -> None:
         super().__init__()
         self.events = EventEmbedding(sizes, PREFIX_EVENTS, units, resources)
@@ -34,7 +36,10 @@ class PrefixLstm(nn.Module):
 
 
 class Generator(nn.Module):
-    """Also scores the next step, since what comes next and when are one question."""
+    """The CGAN's generator, of the time to the next event.
+
+    Also scores the next step, since what comes next and when are one question.
+    """
 
     def __init__(self, sizes: Sizes, part: NetworkSpec) -> None:
         super().__init__()
@@ -43,7 +48,7 @@ class Generator(nn.Module):
 
     def forward(self, features: Tensor) -> Logits:
         """The gap's logits are the [cases, bins] that `generate` takes."""
-        return self.head(once_a_window(self.prefix, features), features)
+        return self.head(per_distinct_window(self.prefix, features), features)
 
     @staticmethod
     def generate(bins: Tensor, noise: Tensor) -> Tensor:
@@ -56,6 +61,8 @@ class Generator(nn.Module):
 
 
 class Discriminator(nn.Module):
+    """The CGAN's discriminator, which tells real times from generated ones."""
+
     centres: Tensor
 
     def __init__(self, sizes: Sizes, units: int = 16, width: int = 48) -> None:

@@ -17,6 +17,8 @@ DRAWS = 16
 
 
 class PublishedGenerator(nn.Module):
+    """The thesis's generator: an LSTM over the prefix and noise."""
+
     edges: Tensor  # of the gap's bins, as shares of the longest gap in training
     fixed_noise: Tensor
 
@@ -61,6 +63,8 @@ class PublishedGenerator(nn.Module):
 
 
 class PublishedDiscriminator(nn.Module):
+    """The thesis's discriminator: an LSTM over the prefix, and the candidate time."""
+
     def __init__(self, steps: int, units: int) -> None:
         super().__init__()
         self.cell = nn.LSTMCell(steps + 1, units)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from forecase.models.features.layout import WINDOW, Sizes
 from forecase.models.networks.layers import Dropout, EventEmbedding, Head, Logits
 from forecase.models.networks.spec import NetworkSpec
-from forecase.models.networks.windows import once_a_window
+from forecase.models.networks.windows import per_distinct_window
 
 
 def _windows(events: Tensor, before: int, after: int) -> Tensor:
@@ -38,7 +38,9 @@ class QuasiRecurrent(nn.Module):
         return torch.stack(cells[1:]) * self.output(pairs).sigmoid()
 
 
-class BothWays(nn.Module):
+class BidirectionalQrnn(nn.Module):
+    """A bidirectional QRNN layer."""
+
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
         self.onward = QuasiRecurrent(inputs, units)
@@ -50,6 +52,8 @@ class BothWays(nn.Module):
 
 
 class Convolution(nn.Module):
+    """A 1-D convolution over events, with max pooling and dropout."""
+
     def __init__(self, units: int, dropout: float) -> None:
         super().__init__()
         self.filters = nn.Linear(3 * units, units)
@@ -62,6 +66,8 @@ class Convolution(nn.Module):
 
 
 class Attention(nn.Module):
+    """Additive attention pooling over events."""
+
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
         self.keys = nn.Linear(inputs, units)
@@ -74,10 +80,12 @@ class Attention(nn.Module):
 
 
 class AttBiCqrnn(nn.Module):
+    """The attention-based bidirectional convolutional QRNN."""
+
     def __init__(self, sizes: Sizes, part: NetworkSpec) -> None:
         super().__init__()
         units, is_one_way = part.units, "second direction" in part.without
-        layer, state = (QuasiRecurrent, units) if is_one_way else (BothWays, 2 * units)
+        layer, state = (QuasiRecurrent, units) if is_one_way else (BidirectionalQrnn, 2 * units)
         self.states = nn.Sequential(
             EventEmbedding(sizes, WINDOW, units, part.reads_context),
             nn.Identity() if "convolution" in part.without else Convolution(units, part.dropout),
@@ -88,7 +96,7 @@ class AttBiCqrnn(nn.Module):
         self.head = Head(sizes, part, state)
 
     def forward(self, features: Tensor) -> Logits:
-        return self.head(once_a_window(self._summarise, features), features)
+        return self.head(per_distinct_window(self._summarise, features), features)
 
     def _summarise(self, features: Tensor) -> Tensor:
         states = self.states(features)

@@ -17,6 +17,8 @@ CAPTURED = ("cgan", "cqrnn")
 
 
 class GpuPass:
+    """A forward pass on a CUDA device, which any thread may call."""
+
     rows = 2_048
 
     @torch.inference_mode()
@@ -48,6 +50,6 @@ class GpuPass:
             else:
                 self._answers = self._networks(self._features)
             self._incoming[used].copy_(self._answers[used], non_blocking=True)
-            # This lets go of the interpreter, so fetching and announcing go on meanwhile.
+            # This releases the GIL, so fetching and publishing go on meanwhile.
             self._stream.synchronize()
             return self._incoming[used].numpy().copy()

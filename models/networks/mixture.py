@@ -1,4 +1,4 @@
-"""One network for each cluster of traces (Xu Xingrong and others).
+"""A mixture of experts, with one network for each cluster of traces (Xu Xingrong and others).
 
 The paper assigns a case by its whole trace, which a running case does not have yet. Here a router
 learns from prefixes which cluster each case will turn out to be in, and mixes the networks by that.
@@ -17,6 +17,8 @@ ROUTER_WIDTH = 64
 
 
 class MixtureOfExperts(nn.Module):
+    """Mixes the experts' probabilities by a learned router."""
+
     def __init__(self, sizes: Sizes, experts: Sequence[nn.Module]) -> None:
         super().__init__()
         self.experts = nn.ModuleList(experts)

@@ -22,7 +22,10 @@ NO_BRANCH = -1
 
 
 class Branches(NamedTuple):
-    """Each is [cases, BRANCHES]. The first branch is the end, and the nearest steps come last."""
+    """The first level's forecast for each step that can still follow.
+
+    Each is [cases, BRANCHES]. The first branch is the end, and the nearest steps come last.
+    """
 
     steps: Tensor  # NO_BRANCH where fewer can follow
     is_next: Tensor  # probabilities, which add up to 1
@@ -34,7 +37,7 @@ class FirstLevel(nn.Module):
     """Holds a naive Bayes classifier and support vectors for each current step."""
 
     followers: Tensor
-    log_odds: Tensor  # of being next and of being reached, for each value of each clue
+    log_odds: Tensor  # of being next and of being reached, for each value of each predictor
     centres: Tensor
     axes: Tensor
     supports: Tensor
@@ -44,9 +47,11 @@ class FirstLevel(nn.Module):
     def __init__(self, sizes: Sizes, reads_context: bool) -> None:
         super().__init__()
         steps, numbers = sizes.steps, sizes.numbers
-        self.clue_sizes = [1, steps, steps, GAP_BINS, COMMON_RESOURCES if reads_context else 1]
+        self.predictor_sizes = [1, steps, steps, GAP_BINS, COMMON_RESOURCES if reads_context else 1]
         self.register_buffer("followers", torch.full((steps, BRANCHES), NO_BRANCH))
-        self.register_buffer("log_odds", torch.zeros(steps, sum(self.clue_sizes), 2 * BRANCHES))
+        self.register_buffer(
+            "log_odds", torch.zeros(steps, sum(self.predictor_sizes), 2 * BRANCHES)
+        )
         self.register_buffer("centres", torch.zeros(steps, numbers))
         self.register_buffer("axes", torch.zeros(numbers, DIMENSIONS))
         self.register_buffer("supports", torch.zeros(steps, SUPPORTS, DIMENSIONS))
@@ -56,7 +61,7 @@ class FirstLevel(nn.Module):
     def forward(self, features: Tensor) -> Branches:
         current = current_step(features)
         steps = self.followers[current]
-        odds = self.log_odds[current[:, None], self.clues(features)].sum(1)
+        odds = self.log_odds[current[:, None], self.predictors(features)].sum(1)
         odds = odds.masked_fill((steps == NO_BRANCH).repeat(1, 2), -1e4)
         distances = (self.supports[current] - self.points(features)[:, None]).square().sum(2)
         time = ((-distances).exp()[:, :, None] * self.coefficients[current]).sum(1)
@@ -67,10 +72,10 @@ class FirstLevel(nn.Module):
             (time + self.intercepts[current]).clamp(0, 1),
         )
 
-    def clues(self, features: Tensor) -> Tensor:
+    def predictors(self, features: Tensor) -> Tensor:
         """[cases, 5] rows of `log_odds`: the prior, two earlier steps, the gap and the resource."""
         columns = [0, STEPS.stop - 2, STEPS.stop - 3, GAPS.stop - 1, RESOURCES.stop - 1]
-        counts = torch.tensor(self.clue_sizes, device=features.device)
+        counts = torch.tensor(self.predictor_sizes, device=features.device)
         return features[:, columns].long().minimum(counts - 1) + counts.cumsum(0) - counts
 
     def points(self, features: Tensor) -> Tensor:
@@ -79,6 +84,8 @@ class FirstLevel(nn.Module):
 
 
 class Ssmf(nn.Module):
+    """The stacked model: an LSTM over the branches that the first level forecasts."""
+
     def __init__(self, sizes: Sizes, part: NetworkSpec) -> None:
         super().__init__()
         self.first_level = FirstLevel(sizes, part.reads_context)

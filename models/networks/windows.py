@@ -1,4 +1,4 @@
-"""Many cases of a batch have the same last events. A network need read those only once."""
+"""Deduplicates a batch by window: cases with the same last events share one forward pass."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from forecase.models.features.layout import BLOCK_ROWS, FIRST_STEP
 MIN_ROWS = 128
 
 
-def once_a_window(summarise: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
+def per_distinct_window(summarise: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
     """`summarise(features)`, for a function that reads nothing but each row's window of events."""
     # Training draws dropout for each row, and a GPU's graph has a fixed number of them.
     if len(features) < MIN_ROWS or not (features.is_cpu and torch.is_inference_mode_enabled()):

@@ -13,10 +13,12 @@ from forecase.errors import ForecaseError
 from forecase.models.features.layout import STEPS, Sizes
 from forecase.models.networks.layers import Head, Logits
 from forecase.models.networks.spec import NetworkSpec
-from forecase.models.networks.windows import once_a_window
+from forecase.models.networks.windows import per_distinct_window
 
 
 class Xlnet(nn.Module):
+    """An XLNet transformer over the last activities, with a convolutional head."""
+
     def __init__(self, sizes: Sizes, part: NetworkSpec) -> None:
         super().__init__()
         transformers = import_transformers()
@@ -32,7 +34,7 @@ class Xlnet(nn.Module):
         self.head = Head(sizes, part, 64)
 
     def forward(self, features: Tensor) -> Logits:
-        return self.head(once_a_window(self._summarise, features), features)
+        return self.head(per_distinct_window(self._summarise, features), features)
 
     def _summarise(self, features: Tensor) -> Tensor:
         states = self.xlnet(features[:, STEPS].long(), use_mems=False).last_hidden_state

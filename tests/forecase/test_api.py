@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 import forecase
 from forecase.config.settings import Rules
 from forecase.models.registry import Registry
-from forecase.train import pipeline as training
+from forecase.train import pipeline
 from tests.support.commands import call, succeed
 from tests.support.sources import ROOT
 
@@ -38,7 +38,7 @@ def test_training_gets_what_it_gets_from_the_command(tickets, monkeypatch):
         calls.append((events, recipe, device, how))
         raise forecase.ForecaseError("noted")
 
-    monkeypatch.setattr(training, "train_model", note)
+    monkeypatch.setattr(pipeline, "train_model", note)
     options = {"end_activity": "Close", "attribute": "team", "seed": 7, "device": "cpu"}
     options |= {"model": "cqrnn", "clusters": "kmeans:2"}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]

@@ -61,15 +61,18 @@ def _find_axes(level: FirstLevel, labels: BranchLabels) -> None:
 
 
 def _fit(level: FirstLevel, labels: BranchLabels, rows: Integers, edges: Floats) -> None:
-    clues, points = level.clues(labels.features).numpy(), level.points(labels.features).numpy()
+    predictors, points = (
+        level.predictors(labels.features).numpy(),
+        level.points(labels.features).numpy(),
+    )
     for step in np.unique(labels.step[rows]):
         own = rows[labels.step[rows] == step]
         values, reached = level.log_odds.shape[1], np.isfinite(labels.seconds[own])
-        is_next = _naive_bayes(clues[own], labels.is_next[own], values)
+        is_next = _naive_bayes(predictors[own], labels.is_next[own], values)
         # Only a case that has reached its end shows which branches it never takes.
         ended = reached[:, 0]
-        is_reached = _naive_bayes(clues[own[ended]], reached[ended], values)
-        is_reached -= _naive_bayes(clues[own[ended]], ~reached[ended], values)
+        is_reached = _naive_bayes(predictors[own[ended]], reached[ended], values)
+        is_reached -= _naive_bayes(predictors[own[ended]], ~reached[ended], values)
         level.log_odds[step] = torch.from_numpy(np.hstack([is_next, is_reached]))
 
         supports = own[:SUPPORTS]  # the rows come in random order
@@ -84,14 +87,14 @@ def _fit(level: FirstLevel, labels: BranchLabels, rows: Integers, edges: Floats)
                 level.intercepts[step, branch] = svr.intercept_[0]
 
 
-def _naive_bayes(clues: Integers, classes: Flags, values: int) -> Floats:
-    """[values, BRANCHES] terms whose sum over a case's clues is each class's log score.
+def _naive_bayes(predictors: Integers, classes: Flags, values: int) -> Floats:
+    """[values, BRANCHES] terms whose sum over a case's predictors is each class's log score.
 
     `classes` flags [rows, BRANCHES]. The first clue has one value, and its term is the prior.
     """
     counts = np.zeros((values, BRANCHES))
-    np.add.at(counts, clues, classes[:, None])
-    seen = np.bincount(clues.ravel(), minlength=values)[:, None]
+    np.add.at(counts, predictors, classes[:, None])
+    seen = np.bincount(predictors.ravel(), minlength=values)[:, None]
     prior = (counts[0] + 0.01) / (seen[0] + 0.02)
     terms = np.log((counts + SMOOTHING * prior) / (seen + SMOOTHING) / prior)
     terms[0] = np.log(prior)

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from forecase.events.event import Event
-from forecase.memory import expect_batches
+from forecase.memory import tune_for_batches
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
 from forecase.models.monitor.monitor import Monitor
@@ -37,7 +37,7 @@ class Work:
         self._monitor = Monitor(self.model)
         self._updater = CaseUpdater(self._monitor.rules)
         gc.freeze()
-        expect_batches()
+        tune_for_batches()
 
     def take(self, case: Case, event: Event) -> CaseSnapshot:
         self._updater.apply(case, event)

@@ -15,7 +15,7 @@ from forecase.models.clustering import METHODS, cluster_traces, parse_clusters
 from forecase.times import describe_duration
 
 if TYPE_CHECKING:
-    from forecase.models.clustering.description import Description
+    from forecase.models.clustering.description import ClusterSummary
 
 SHOWN_STEPS = 12
 
@@ -57,7 +57,7 @@ def cluster(
     """
     from forecase.logs import read_log
     from forecase.models.clustering.description import describe
-    from forecase.models.clustering.sub_logs import Cases, write_sub_logs
+    from forecase.models.clustering.sub_logs import CaseTraces, write_sub_logs
 
     if folder and (found := next(folder.rglob("*.parquet"), None)):
         raise ForecaseError(
@@ -70,7 +70,7 @@ def cluster(
         )
     method, count = clusters
     events = read_log(log, reading, attributes=None if folder else ())
-    cases = Cases.of(events)
+    cases = CaseTraces.of(events)
     labels = cluster_traces(cases.traces, method, count, seed)
     whole, parts = describe(cases.traces, cases.seconds, labels)
     if len(parts) < count:
@@ -84,10 +84,10 @@ def cluster(
         return
     print(_overview(whole, parts))
     for label, part in enumerate(parts):
-        print("\n" + _portrait(label, part))
+        print("\n" + _details(label, part))
 
 
-def _overview(whole: "Description", parts: list["Description"]) -> str:
+def _overview(whole: "ClusterSummary", parts: list["ClusterSummary"]) -> str:
     heading = ["cluster", "cases", "share", "variants", "median time", "median events", "fitness"]
     rows = [
         [
@@ -104,7 +104,7 @@ def _overview(whole: "Description", parts: list["Description"]) -> str:
     return table([heading, *rows])
 
 
-def _portrait(label: int, part: "Description") -> str:
+def _details(label: int, part: "ClusterSummary") -> str:
     runs = [(step, len(list(run))) for step, run in groupby(part.commonest_variant)]
     steps = [step if times == 1 else f"{step} (x{times})" for step, times in runs[:SHOWN_STEPS]]
     if hidden := sum(times for _, times in runs[SHOWN_STEPS:]):

@@ -1,4 +1,4 @@
-"""A folder written by `forecase archive`, which may be adding and deleting files meanwhile."""
+"""Reads the Parquet folder of `forecase archive`, which may be writing to it meanwhile."""
 
 import os
 from pathlib import Path
@@ -41,7 +41,7 @@ def read_archive(folder: Path, with_attributes: bool) -> SourceTable:
             f"{folder} is a folder with no Parquet files. Name a log file, or a folder that "
             "`forecase archive` has written to."
         )
-    records = _each_once(pa.concat_tables(tables))
+    records = _deduplicated(pa.concat_tables(tables))
 
     def locate(row: int) -> str:
         return f"partition {records['partition'][row]}, offset {records['offset'][row]}"
@@ -71,7 +71,7 @@ def holds_events(folder: Path) -> bool:
     return any(map(len, _read_files(folder, pa.schema(RECORD_KEY))))
 
 
-def _each_once(records: pa.Table) -> pa.Table:
+def _deduplicated(records: pa.Table) -> pa.Table:
     """A copy of a file, as a restored backup leaves, must not double its events."""
     key = list(RECORD_KEY)
     numbered = records.select(key).append_column("row", [np.arange(len(records))])

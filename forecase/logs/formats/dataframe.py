@@ -1,4 +1,4 @@
-"""A pandas DataFrame as a source."""
+"""Reads a pandas DataFrame as a source table."""
 
 import pandas as pd
 import pyarrow as pa

@@ -1,4 +1,4 @@
-"""CSV and its relatives. Arrow reads regular files; `csv`, which counts lines, reads the others."""
+"""Reads CSV and TSV. Arrow parses regular files, and `csv`, which counts lines, the others."""
 
 import csv
 import io
@@ -19,9 +19,30 @@ from forecase.logs import limits
 from forecase.logs.cells import TEXT
 from forecase.logs.columns import match_columns
 from forecase.logs.files import read_text
-from forecase.logs.formats.csv_header import Header, find_header
-from forecase.logs.formats.grid import grid_table, header_names, is_blank
+from forecase.logs.formats.grid import (
+    FULL_SCORE,
+    HEADER_SEARCH_ROWS,
+    grid_table,
+    header_names,
+    header_score,
+    is_blank,
+)
 from forecase.logs.source_table import SourceTable
+
+SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Header:
+    """A CSV file's header row, and the separator that splits it.
+
+    `lines` and `characters` count from the start of the file to the end of the header.
+    """
+
+    cells: list[str]
+    separator: str
+    lines: int
+    characters: int
 
 
 def read_delimited(path: Path, options: LogOptions) -> SourceTable:
@@ -36,6 +57,35 @@ def read_delimited(path: Path, options: LogOptions) -> SourceTable:
         body.check_quotes()
         return grid_table(body.source, names, body.numbered_rows(), "line")
     return SourceTable(body.source, names, values_at, body.locate)
+
+
+def find_header(path: Path, text: str, options: LogOptions) -> Header:
+    """The first line that names the required columns, or else the one that comes closest."""
+    lines = list(islice(io.StringIO(text[: limits.MIB // 4], newline=""), HEADER_SEARCH_ROWS))
+    if not lines:
+        raise ForecaseError(f"{path} is empty. Export the log again.")
+    if "\0" in lines[0]:
+        raise ForecaseError(
+            f"{path} is not {options.encoding} text. Name its encoding, as in --encoding "
+            "utf-16-le, or give it the ending of its format: .xlsx, .parquet or .xes."
+        )
+    ranked = []
+    for start in range(len(lines)):
+        splits = [_split(lines, start, separator) for separator in SEPARATORS]
+        header = max(splits, key=lambda at: (header_score(at.cells, options), len(at.cells)))
+        score = header_score(header.cells, options)
+        if score == FULL_SCORE:
+            return header
+        ranked.append((score, header))
+    return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def _split(lines: list[str], start: int, separator: str) -> Header:
+    # Each line gets a reader of its own, so that a quote in a title cannot hide the header.
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    cells = next(reader) or [""]
+    end = start + reader.line_num
+    return Header(cells, separator, end, sum(map(len, lines[:end])))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Excel workbooks, through calamine."""
+"""Reads Excel workbooks, through calamine."""
 
 import io
 import logging
@@ -19,11 +19,11 @@ from forecase.logs import limits
 from forecase.logs.cells import cell_text
 from forecase.logs.files import read_bytes
 from forecase.logs.formats.grid import (
-    FULL_LIKENESS,
+    FULL_SCORE,
     HEADER_SEARCH_ROWS,
     grid_table,
-    header_likeness,
     header_names,
+    header_score,
 )
 from forecase.logs.source_table import SourceTable
 
@@ -32,10 +32,12 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sheet:
+    """A worksheet's cells as text, and its likeliest header row."""
+
     name: str
     rows: list[list[str]]
     header_index: int
-    likeness: tuple[int, int]
+    score: tuple[int, int]
 
 
 def read_excel(path: Path, options: LogOptions) -> SourceTable:
@@ -52,8 +54,8 @@ def read_excel(path: Path, options: LogOptions) -> SourceTable:
         ) from None
     if not sheets:
         raise ForecaseError(f"{path} is empty. Export the log again.")
-    sheet = max(sheets, key=lambda each: each.likeness)
-    if sum(each.likeness == FULL_LIKENESS for each in sheets) > 1:
+    sheet = max(sheets, key=lambda each: each.score)
+    if sum(each.score == FULL_SCORE for each in sheets) > 1:
         logger.warning("%s has events on several sheets. Only %r is read.", path, sheet.name)
     source = f"{path}, sheet {sheet.name!r}"
     names = header_names(source, sheet.rows[sheet.header_index])
@@ -69,7 +71,7 @@ def _filled_sheets(content: bytes, options: LogOptions) -> Iterator[Sheet]:
         cells = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
         columns = map(_column_text, zip(*cells.to_python(skip_empty_area=False), strict=True))
         rows = list(map(list, zip(*columns, strict=True)))
-        if ranks := [header_likeness(row, options) for row in rows[:HEADER_SEARCH_ROWS]]:
+        if ranks := [header_score(row, options) for row in rows[:HEADER_SEARCH_ROWS]]:
             yield Sheet(about.name, rows, ranks.index(max(ranks)), max(ranks))
 
 

@@ -1,4 +1,4 @@
-"""Rows of cells as a spreadsheet holds them: perhaps a title, then a header, then the events."""
+"""Header detection and row checks, for CSV files and spreadsheets alike."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,10 +12,10 @@ from forecase.logs.columns import REQUIRED_FIELDS, match_columns
 from forecase.logs.source_table import SourceTable
 
 HEADER_SEARCH_ROWS = 100
-FULL_LIKENESS = (len(REQUIRED_FIELDS), len(REQUIRED_FIELDS))
+FULL_SCORE = (len(REQUIRED_FIELDS), len(REQUIRED_FIELDS))
 
 
-def header_likeness(cells: Sequence[str], options: LogOptions) -> tuple[int, int]:
+def header_score(cells: Sequence[str], options: LogOptions) -> tuple[int, int]:
     """Rank a row as the header: by being wide enough, then by the required columns it names."""
     names = [name for cell in cells[: limits.MAX_COLUMNS] if (name := cell.strip())]
     taken = match_columns(names, options)

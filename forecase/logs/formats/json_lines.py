@@ -1,4 +1,4 @@
-"""JSON Lines: event messages, or flat rows."""
+"""Reads JSON Lines: event messages, or flat rows."""
 
 from itertools import chain
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""One Parquet file. Only the columns that are asked for are decoded."""
+"""Reads one Parquet file. Only the columns that are asked for are decoded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

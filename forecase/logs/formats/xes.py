@@ -1,4 +1,4 @@
-"""XES, parsed as a stream: only the traces of the latest chunk are ever held as XML."""
+"""Reads XES as a stream: only the traces of the latest chunk are ever held as XML."""
 
 import codecs
 from collections.abc import Iterator

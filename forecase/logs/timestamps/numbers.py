@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecase.logs.source_table import Column
-from forecase.logs.timestamps.zones import DAY_MICROS, NO_TIME, SECOND_MICROS, Readings
+from forecase.logs.timestamps.zones import DAY_MICROS, NO_TIME, SECOND_MICROS, ParsedTimes
 from forecase.times import EPOCH_FROM, UNITS_PER_SECOND, epoch_unit
 
 NUMBER_FORMATS = (*UNITS_PER_SECOND, "excel")
 EXCEL_DAY_OF_1970 = 25_569
 
 
-def read_numbers(column: Column, numbers: NDArray[np.float64], unit: str | None) -> Readings:
+def read_numbers(column: Column, numbers: NDArray[np.float64], unit: str | None) -> ParsedTimes:
     """Read numbers in `unit`, or in the unit that their size shows. NaN is no time."""
     unit = unit or _unit_by_size(column, np.abs(numbers))
     is_excel = unit == "excel"
@@ -22,7 +22,7 @@ def read_numbers(column: Column, numbers: NDArray[np.float64], unit: str | None)
         else:
             microseconds = np.round(numbers * (SECOND_MICROS / UNITS_PER_SECOND[unit]))
         held = np.where(np.abs(microseconds) < 2**62, microseconds, NO_TIME)
-        return Readings.of(held.astype(np.int64), is_excel, is_excel & (numbers % 1 == 0))
+        return ParsedTimes.of(held.astype(np.int64), is_excel, is_excel & (numbers % 1 == 0))
 
 
 def _unit_by_size(column: Column, sizes: NDArray[np.float64]) -> str:

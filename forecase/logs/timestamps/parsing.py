@@ -19,7 +19,7 @@ from forecase.logs.timestamps.zones import (
     NO_TIME,
     SECOND_MICROS,
     Integers,
-    Readings,
+    ParsedTimes,
     to_utc,
 )
 from forecase.times import find_zone
@@ -43,14 +43,14 @@ def read_times(column: Column, options: LogOptions, advice: str, is_due: bool = 
     zone = find_zone(options.timezone)
     values = column.values
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
-        absent, readings = values.is_null(), _read_typed(values, pa.types.is_date(values.type))
+        absent, parsed = values.is_null(), _read_typed(values, pa.types.is_date(values.type))
     else:
         text = column_text(column)
         absent = pc.is_in(text, ABSENT)
         text = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
-        readings = _read_text(column, text, options.time_format)
-    is_time = (readings.microseconds >= _EARLIEST - DAY_MICROS) & (
-        readings.microseconds < _LATEST + DAY_MICROS
+        parsed = _read_text(column, text, options.time_format)
+    is_time = (parsed.microseconds >= _EARLIEST - DAY_MICROS) & (
+        parsed.microseconds < _LATEST + DAY_MICROS
     )
     fit = f" in the format {options.time_format!r}" if options.time_format else " like the others"
     column.refuse(
@@ -59,18 +59,18 @@ def read_times(column: Column, options: LogOptions, advice: str, is_due: bool = 
         advice,
     )
     # Messages hold a day less at each end of the calendar, and 9999-12-31 is a common "never".
-    times = to_utc(column, readings, zone, is_due)
+    times = to_utc(column, parsed, zone, is_due)
     return np.where(is_time, times.clip(_EARLIEST, _LATEST), NO_TIME)
 
 
-def _read_typed(values: pa.Array | pa.ChunkedArray, date_only: Mask | bool) -> Readings:
+def _read_typed(values: pa.Array | pa.ChunkedArray, date_only: Mask | bool) -> ParsedTimes:
     zone = getattr(values.type, "tz", None)
     moments = values.cast(pa.timestamp("us", zone), safe=False)
     microseconds = np.asarray(moments.cast(pa.int64()).fill_null(NO_TIME))
-    return Readings.of(microseconds, zone is None, date_only)
+    return ParsedTimes.of(microseconds, zone is None, date_only)
 
 
-def _read_text(column: Column, text: pa.Array, time_format: str | None) -> Readings:
+def _read_text(column: Column, text: pa.Array, time_format: str | None) -> ParsedTimes:
     unit = "epoch-s" if time_format == "%s" else time_format
     if time_format and unit not in NUMBER_FORMATS:
         return _read_formatted(column, text, time_format)
@@ -87,22 +87,22 @@ def _read_text(column: Column, text: pa.Array, time_format: str | None) -> Readi
         return read_written_times(column, without_gaps)
     if unit or _most_match(text, NUMBER):
         numbers = pc.replace_substring(_only(text, NUMBER), ",", ".").cast(pa.float64())
-        readings = read_numbers(column, np.asarray(numbers), unit)
-        return readings.filled_from(read_written_times(column, _only(text, ISO_DATE)))
+        parsed = read_numbers(column, np.asarray(numbers), unit)
+        return parsed.filled_from(read_written_times(column, _only(text, ISO_DATE)))
     return read_written_times(column, text)
 
 
-def _read_formatted(column: Column, text: pa.Array, time_format: str) -> Readings:
-    readings = _read_by_format(text, time_format)
+def _read_formatted(column: Column, text: pa.Array, time_format: str) -> ParsedTimes:
+    parsed = _read_by_format(text, time_format)
     # Deadlines and midnights often lack the clock, and Excel's date cells arrive in ISO 8601.
     if date_only := re.fullmatch(r"(.*%[Yy].*?)[ T,]+%[HI][^YydmbB]*", time_format):
-        readings = readings.filled_from(_read_by_format(text, date_only[1]))
+        parsed = parsed.filled_from(_read_by_format(text, date_only[1]))
     if re.match(r"%Y.%d", time_format):
-        return readings
-    return readings.filled_from(read_written_times(column, _only(text, ISO_DATE)))
+        return parsed
+    return parsed.filled_from(read_written_times(column, _only(text, ISO_DATE)))
 
 
-def _read_by_format(text: pa.Array, time_format: str) -> Readings:
+def _read_by_format(text: pa.Array, time_format: str) -> ParsedTimes:
     try:
         if not re.search(r"%[YyG]", time_format):
             raise ValueError("it has no year")
@@ -113,7 +113,7 @@ def _read_by_format(text: pa.Array, time_format: str) -> Readings:
             f"'%d/%m/%Y %H:%M', or give one of {', '.join(NUMBER_FORMATS)}."
         ) from None
     local = not re.search(r"%z|Z|UTC|GMT", time_format)
-    return Readings.of(microseconds, local, date_only=not re.search(r"%[HIXc]", time_format))
+    return ParsedTimes.of(microseconds, local, date_only=not re.search(r"%[HIXc]", time_format))
 
 
 def _only(text: pa.Array, pattern: str) -> pa.Array:

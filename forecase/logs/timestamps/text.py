@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecase.logs.source_table import Column
-from forecase.logs.timestamps.zones import DAY_MICROS, NO_TIME, SECOND_MICROS, Integers, Readings
+from forecase.logs.timestamps.zones import DAY_MICROS, NO_TIME, SECOND_MICROS, Integers, ParsedTimes
 from forecase.times import parse_offset
 
 _PARTS = (
@@ -25,14 +25,14 @@ _CERTAIN = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %
 _CERTAIN += [each.replace("%b", "%B") for each in _CERTAIN[1:]]
 
 
-def read_written_times(column: Column, text: pa.Array | pa.ChunkedArray) -> Readings:
+def read_written_times(column: Column, text: pa.Array | pa.ChunkedArray) -> ParsedTimes:
     """Values that are not times come back as NO_TIME. An ambiguous order of date is refused."""
     matches = pc.extract_regex(pc.utf8_lower(text), _PARTS)
     part = {each.name: pc.struct_field(matches, each.name).fill_null("") for each in matches.type}
     day, clock, offset = _dates(column, part["date"]), _clocks(part), _offsets(part["zone"])
     is_time = (day != NO_TIME) & (clock != NO_TIME) & (offset != NO_TIME)
     local, date_only = (np.asarray(pc.equal(part[name], "")) for name in ("zone", "clock"))
-    return Readings(np.where(is_time, day + clock - offset, NO_TIME), local, date_only)
+    return ParsedTimes(np.where(is_time, day + clock - offset, NO_TIME), local, date_only)
 
 
 def _dates(column: Column, text: pa.Array) -> Integers:

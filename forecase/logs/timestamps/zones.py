@@ -24,7 +24,7 @@ _RULES_SPAN = np.array(["1678-01-01", "2262-01-01"], "datetime64[us]").view(np.i
 
 
 @dataclass(frozen=True)
-class Readings:
+class ParsedTimes:
     """Parsed times before a zone is applied: in UTC, or by the local clock where `local`."""
 
     microseconds: Integers
@@ -33,28 +33,28 @@ class Readings:
     date_only: Mask
 
     @classmethod
-    def of(cls, microseconds: Integers, local: bool, date_only: Mask | bool) -> "Readings":
+    def of(cls, microseconds: Integers, local: bool, date_only: Mask | bool) -> "ParsedTimes":
         rows = len(microseconds)
         return cls(microseconds, np.full(rows, local), np.full(rows, date_only))
 
-    def filled_from(self, other: "Readings") -> "Readings":
+    def filled_from(self, other: "ParsedTimes") -> "ParsedTimes":
         unread = self.microseconds == NO_TIME
         pairs = zip(vars(other).values(), vars(self).values(), strict=True)
-        return Readings(*(np.where(unread, theirs, own) for theirs, own in pairs))
+        return ParsedTimes(*(np.where(unread, theirs, own) for theirs, own in pairs))
 
 
-def to_utc(column: Column, readings: Readings, zone: tzinfo, is_due: bool) -> Integers:
+def to_utc(column: Column, parsed: ParsedTimes, zone: tzinfo, is_due: bool) -> Integers:
     """A date alone stands for the start of its day, or for the end if it `is_due`."""
-    present = readings.microseconds != NO_TIME
-    dates = present & readings.date_only
-    times = _clocks_to_utc(column, readings.microseconds, present & readings.local & ~dates, zone)
+    present = parsed.microseconds != NO_TIME
+    dates = present & parsed.date_only
+    times = _clocks_to_utc(column, parsed.microseconds, present & parsed.local & ~dates, zone)
     if not dates.any():
         return times
-    days, rows = np.unique(times[dates & readings.local], return_inverse=True)
+    days, rows = np.unique(times[dates & parsed.local], return_inverse=True)
     edge = end_of_day if is_due else start_of_day
     edges = [edge(day, zone) for day in (days // DAY_MICROS).view("datetime64[D]").tolist()]
     times = times + DAY_MICROS * (dates & is_due)
-    times[dates & readings.local] = np.array(edges, np.int64)[rows] * SECOND_MICROS
+    times[dates & parsed.local] = np.array(edges, np.int64)[rows] * SECOND_MICROS
     return times
 
 

@@ -11,12 +11,11 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist
 
 from forecase.models.clustering import cluster_traces
-from forecase.models.clustering.context import learn_distance
+from forecase.models.clustering.context import insertion_scores, learn_distance, substitution_scores
 from forecase.models.clustering.edit_distance import BLOCK, EditDistance
 from forecase.models.clustering.hierarchy import cut, ward_merges
 from forecase.models.clustering.process_map import Moves
 from forecase.models.clustering.repeats import RunCounter, maximal_repeats
-from forecase.models.clustering.scores import insertion_scores, substitution_scores
 from forecase.models.clustering.variants import EDGE, Variants
 
 logs = st.lists(st.text("abc", max_size=9), min_size=1, max_size=5)

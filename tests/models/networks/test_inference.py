@@ -8,7 +8,7 @@ import torch
 from forecase.errors import ForecaseError
 from forecase.models.features.layout import BLOCK_ROWS, CODES, FIRST_STEP
 from forecase.models.networks import inference
-from forecase.models.networks.windows import once_a_window
+from forecase.models.networks.windows import per_distinct_window
 
 OTHER_LIBRARIES = (
     "msgspec",
@@ -72,6 +72,6 @@ def test_cases_with_the_same_last_events_are_read_once():
         return rows[:, :FIRST_STEP].cumsum(1)
 
     with torch.inference_mode():
-        served = once_a_window(summarise, features)
-    assert torch.equal(served, once_a_window(summarise, features))
+        served = per_distinct_window(summarise, features)
+    assert torch.equal(served, per_distinct_window(summarise, features))
     assert read == [2 * BLOCK_ROWS, 300]
