@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from deploy.schemas import FOLDER, MESSAGES, schema_files
+from forecase.config.settings import KafkaOptions
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import UnusableMessageError, decode_event, encode_event
+from forecase.events.messages import Rejection
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
 from forecase.stream.kafka.codec import DecodedBatch
@@ -35,8 +37,9 @@ def validate(name, sent):
 
 def rejection_of(value):
     record = SimpleNamespace(value=value, partition=3, offset=7, timestamp=0)
-    (rejection,) = DecodedBatch("p.events", EventDecoder(), [[record]]).rejections
-    return rejection
+    batch = DecodedBatch(EventDecoder(), [record])
+    (rejection,) = batch.dead_letters(KafkaOptions(process="p")).values
+    return msgspec.json.decode(rejection, type=Rejection)
 
 
 def test_the_schemas_are_current():
