@@ -150,7 +150,7 @@ services:
         from forecase.config.settings import KafkaOptions
         from forecase.stream.kafka.topics import Topics
         with Topics(KafkaOptions(os.environ["FORECASE_KAFKA"], "demo")) as topics:
-            print(sum(topics.survey().end.values()))')
+            print(sum(topics.offsets().end.values()))')
         forecase simulate --cases 5000 --seed 1 > /data/demo/feed.csv
         awk -v sent="$$sent" 'NR == 1 || NR > sent + 1' /data/demo/feed.csv > /data/demo/unsent.csv
         if [ "$$(wc -l < /data/demo/unsent.csv)" -eq 1 ]; then

@@ -1,78 +1,66 @@
-"""python -m benchmarks.alerts FOLDER: how well late cases are warned of, beside a plain rule.
+"""python -m benchmarks.alerts FOLDER: how well late cases are warned of, under a desk's SLA.
 
-The rule warns of a case that is still open when 75% of its time is used. It has to be told when a
-case ends, so here the last event of every case says so, to the model too.
+A model is trained on all that had happened when 65% of a log's cases had begun, and is scored on
+the cases that began later, beside the rule that goes by the share of the time used.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
-import numpy as np
-import pandas as pd
-from msgspec.structs import replace
 
-from benchmarks.accuracy.cuts import Cut, find_sources
-from forecase.cli.console import table
-from forecase.config.settings import Rules
-from forecase.events.event import Event
+from benchmarks.accuracy.cuts import find_sources
+from forecase.cli.tables import target_tables
+from forecase.config.settings import LogOptions, Rules
 from forecase.models.card import Recipe
-from forecase.models.sla.status import DEFAULT_THRESHOLD
+from forecase.models.sla.targets import Sla
+from forecase.offline.inputs import read_events
+from forecase.train.dataset.prefixes import case_starts
 from forecase.train.evaluation.backtest import Backtest
-from forecase.train.evaluation.thresholds import ThresholdScore, score_thresholds
+from forecase.train.evaluation.targets import score_targets
 from forecase.train.pipeline import train_model
 
-LOGS = ("helpdesk", "bpic2012_w_complete", "bpic2013_incidents")
-RULE_SHARE = 0.75
+HISTORY_SHARE = 0.65
+_OFFICE = Rules(working_hours=("Mon-Fri 08:00-18:00",))
+# The logs do not state their SLAs, so these are made up, in the way that desks agree them.
+DESKS = {
+    "helpdesk": replace(
+        _OFFICE,
+        end_activity=("Resolve ticket", "Closed"),
+        pause_activity=("Wait",),
+        deadline="50h",
+        sla_by="seriousness_2",
+        sla=("Value 1=80h", "Value 3=30h", "Value 4=10h"),
+    ),
+    "servicenow": replace(
+        _OFFICE,
+        end_activity=("Resolved", "Closed"),
+        pause_activity=tuple(
+            f"Awaiting {each}" for each in ("User Info", "Vendor", "Problem", "Evidence")
+        ),
+        deadline="24h",
+        sla_by="priority",
+        sla=("1 - Critical=4h", "2 - High=8h", "4 - Low=40h"),
+    ),
+}
 
 
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--log", "logs", multiple=True, default=LOGS, show_default=True)
+@click.option("--log", "logs", type=click.Choice(list(DESKS)), multiple=True, default=list(DESKS))
 def main(folder: Path, logs: tuple[str, ...]) -> None:
     sources = dict(find_sources(folder))
     for log in logs:
-        cut = Cut(_with_ends(sources[log].read()), "fold0")
-        model = train_model(cut.history, Recipe(all_finished=True), "cpu").model
-        backtest = Backtest.of_log(cut.test, model, Rules(), all_finished=True)
-        answers = backtest.run(model, silences=True)
-        (rule,) = score_thresholds(_by_the_rule(answers.at_events), [1])
-        (by_default,) = score_thresholds(answers.at_all_moments, [DEFAULT_THRESHOLD])
-        rows = {
-            f"{RULE_SHARE:.0%} of the time is used": rule,
-            "with silence checks": _as_quiet_as(rule, answers.at_all_moments),
-            "without them": _as_quiet_as(rule, answers.at_events),
-            "with them, by default": by_default,
-        }
-        headings = [log, "threshold", "late, and warned", "median days ahead", "false alarms"]
-        cells = [[name, *_cells(each)] for name, each in rows.items()]
-        print(table([headings, *cells]), end="\n\n")
-
-
-def _with_ends(events: list[Event]) -> list[Event]:
-    last = {event.case_id: event for event in events}
-    return [replace(event, end=event is last[event.case_id]) for event in events]
-
-
-def _by_the_rule(moments: pd.DataFrame) -> pd.DataFrame:
-    """One moment a case, with a risk of 1 if it is still open then."""
-    cases = moments.groupby("case_id", as_index=False).last()
-    as_of = cases["start"] + RULE_SHARE * (cases["deadline"] - cases["start"])
-    return cases.assign(as_of=as_of, risk=(cases["ends_at"] > as_of).astype(float))
-
-
-def _as_quiet_as(rule: ThresholdScore, moments: pd.DataFrame) -> ThresholdScore:
-    """At the lowest threshold that raises no more false alarms than the rule."""
-    weighed = score_thresholds(moments, (np.arange(1, 102) / 100).tolist())
-    return next(each for each in weighed if each.false_alarms <= rule.false_alarms)
-
-
-def _cells(warnings: ThresholdScore) -> list[str]:
-    return [
-        f"{warnings.threshold:g}",
-        f"{warnings.caught / warnings.late_cases:.0%} of {warnings.late_cases}",
-        f"{warnings.median_warning_days or 0:.1f}",
-        f"{warnings.false_alarms} of {warnings.cases_on_time}",
-    ]
+        rules = DESKS[log]
+        events = read_events([sources[log].path], LogOptions(), rules)
+        starts = case_starts(events)
+        goes_live = list(starts.values())[int(HISTORY_SHARE * len(starts))]
+        history = [each for each in events if each.time < goes_live]
+        model = train_model(history, Recipe(rules, rules.attributes), "cpu").model
+        later = [each for each in events if starts[each.case_id] >= goes_live]
+        backtest = Backtest.of_log(later, model, Rules(), all_finished=False)
+        runs = backtest.run(model, silences=True), backtest.run(model, baseline=True)
+        print(log, target_tables(score_targets(Sla(rules), *runs)), "", sep="\n\n")
 
 
 if __name__ == "__main__":

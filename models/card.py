@@ -1,6 +1,8 @@
-"""What is written down about a model version. Reading it needs no torch."""
+"""The model card: a version's settings, calibration and scores. Reading it needs no torch."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import chain, repeat
 
 import msgspec
 
@@ -30,6 +32,11 @@ class Calibration(msgspec.Struct, frozen=True):
 
     gap: list[float] = msgspec.field(default_factory=lambda: [0.0, 1.0])
     remaining: list[float] = msgspec.field(default_factory=lambda: [0.0, 1.0])
+    clocks: list[list[float]] = []
+
+    def of_clocks(self) -> Iterator[list[float]]:
+        """Without end: a clock that has not been calibrated is taken at its word."""
+        return chain(self.clocks, repeat([0.0, 1.0]))
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -44,9 +51,8 @@ class Recipe(msgspec.Struct, frozen=True):
     clusters: tuple[str, int] | None = None  # the method, and how many
     pretrained: str | None = None  # a name or folder of XLNet weights
 
-    @property
-    def kept_attributes(self) -> tuple[str, ...]:
-        return (*self.rules.attributes, *self.attributes)
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "rules", self.rules.over(Rules()))  # drops cleared ones
 
 
 class Comparison(msgspec.Struct, frozen=True):
@@ -61,6 +67,8 @@ class Comparison(msgspec.Struct, frozen=True):
 
 
 class Card(msgspec.Struct, frozen=True):
+    """What is recorded of a model version beside its weights."""
+
     version: str
     trained_at: datetime
     recipe: Recipe
@@ -74,3 +82,4 @@ class Card(msgspec.Struct, frozen=True):
     scores: Scores = {}
     lookup_scores: Scores = {}
     contest: Comparison | None = None
+    target_scores: dict[str, Scores] = {}  # of each SLA target's risk

@@ -60,20 +60,35 @@ def _interpolate(at: Floats, known: NDArray[np.floating], values: NDArray[np.flo
     return low + (high - low) * ((at - left) / np.maximum(right - left, 1e-12)).clip(0, 1)
 
 
+class TimeLeft(NamedTuple):
+    """The time until a clock stops or is cancelled, which are competing risks."""
+
+    durations: Durations
+    # At the same knots, the share that has stopped and not been cancelled. None means all.
+    stopped: NDArray[np.floating] | None = None
+
+    def chance_of_stopping_after(self, seconds: Floats) -> Floats:
+        beyond = 1 - self.durations.share_within(seconds)
+        if self.stopped is None:
+            return beyond
+        knots, levels, _ = self.durations
+        ended, stopped = (
+            _interpolate(seconds[:, None], knots, e)[:, 0] for e in (levels, self.stopped)
+        )
+        return beyond * ((self.stopped[:, -1] - stopped) / np.maximum(1 - ended, 1e-6)).clip(0, 1)
+
+
 @dataclass(frozen=True)
 class Forecast:
-    """What a model expects of some cases. Both durations assume that the case goes on."""
+    """What a model expects of some cases. All durations assume that the case goes on."""
 
     next_steps: Floats  # [cases, steps] probabilities, with the end in place END
     gap: Durations
     remaining: Durations
+    clocks: Sequence[TimeLeft] = ()  # for each SLA clock that the model was trained on
 
     def quantiles(self, durations: Durations, levels: Floats) -> Floats:
         """[cases, levels] seconds, counting the chance that the case is over as a duration of 0."""
         over = self.next_steps[:, END, None]
         within = (levels - over) / np.maximum(1 - over, 1e-12)
         return np.where(within > 0, durations.quantiles(within), 0.0)
-
-    def chance_of_lasting(self, seconds: Floats) -> Floats:
-        """The chance that each case ends more than this long from now."""
-        return (1 - self.next_steps[:, END]) * (1 - self.remaining.share_within(seconds))

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from forecase.config.settings import Rules
 from forecase.models.baseline import Lookup
 from forecase.models.card import Card
 from forecase.models.case.hashing import case_key
 from forecase.models.case.state import Case
-from forecase.models.distribution import Durations, Floats, Forecast
+from forecase.models.distribution import Durations, Flags, Floats, Forecast, TimeLeft
 from forecase.models.features.encoder import Encoder
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import Inference
@@ -27,6 +28,8 @@ class Model:
     lookup: Lookup
     # A `case_key` for each case in the log that it was trained on.
     known_cases: NDArray[np.int64]
+    # The rules that its registry remembers, which may be newer than those it was trained with.
+    remembered_rules: Rules | None = None
 
     def __repr__(self) -> str:
         return f"<Model {self.card.version}>"
@@ -35,6 +38,10 @@ class Model:
     def inference(self) -> Inference:
         return Inference(self.networks)
 
+    @property
+    def rules(self) -> Rules:
+        return self.remembered_rules or self.card.recipe.rules
+
     def amended(self, **card_fields: object) -> "Model":
         return replace(self, card=msgspec.structs.replace(self.card, **card_fields))
 
@@ -42,16 +49,29 @@ class Model:
         """Whether each case, given by its id and start, was in the training log."""
         return np.isin([case_key(*each) for each in starts.items()], self.known_cases).tolist()
 
+    def began_midway(self, cases: Sequence[Case]) -> Flags:
+        """Whether each was first seen at a step with which cases do not begin."""
+        first_steps = np.array([case.first_step for case in cases], dtype=np.uint64)
+        return self.lookup.starts_cases[self.encoder.vocabulary.places(first_steps)] == 0
+
     def forecast(self, cases: Sequence[Case], silence: Floats) -> Forecast:
-        steps, gap, remaining = self.inference.run(self.encoder.encode(cases, silence))
-        if not np.isfinite(steps.sum() + gap.sum() + remaining.sum()):
+        answers = self.inference.run(self.encoder.encode(cases, silence))
+        if not np.isfinite(sum(each.sum() for each in answers)):
             raise FloatingPointError("the networks gave values that are not finite")
+        steps, gap, remaining, *clocks = answers
         calibration = self.card.calibration
         return Forecast(
             steps.astype(np.float64),
             Durations(self.encoder.gap_edges, _levels(gap), calibration.gap),
             Durations(self.encoder.remaining_edges, _levels(remaining), calibration.remaining),
+            list(map(_time_left, clocks, self.encoder.clock_edges, calibration.of_clocks())),
         )
+
+
+def _time_left(shares: NDArray[np.float32], edges: Floats, observed: Sequence[float]) -> TimeLeft:
+    """From the bins in which a clock stops, followed by those in which it is cancelled."""
+    stopped, cancelled = map(_levels, np.split(shares, 2, axis=1))
+    return TimeLeft(Durations(edges, stopped + cancelled, observed), stopped)
 
 
 def _levels(shares: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -1,6 +1,6 @@
 """A folder of model versions, one of which is current. Listing and switching need no torch.
 
-    current.json                  the current version, and the one before
+    current.json                  the current version, the one before, and the rules
     versions/VERSION/card.json    the card, and a checksum of each other file beside it
 
 A version appears by one rename and never changes. Writers take turns under a lock.
@@ -9,6 +9,8 @@ A version appears by one rename and never changes. Writers take turns under a lo
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -17,13 +19,14 @@ import msgspec
 from filelock import FileLock
 
 from forecase.atomic_files import UNFINISHED, replacing, sync
+from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
 from forecase.models.card import Card
 
 if TYPE_CHECKING:
     from forecase.models.model import Model
 
-REGISTRY_FORMAT = 1
+REGISTRY_FORMAT = 2
 
 
 class _Stored(msgspec.Struct):
@@ -33,6 +36,9 @@ class _Stored(msgspec.Struct):
 class _Pointer(_Stored):
     current: str
     previous: str | None = None
+    # Those of the newest version that has been current, and when that was trained.
+    rules: Rules | None = None
+    rules_from: datetime | None = None
 
 
 class _Manifest(_Stored):
@@ -44,6 +50,8 @@ StoredT = TypeVar("StoredT", bound=_Stored)
 
 
 class Registry:
+    """The model registry, which also remembers the rules."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._versions = folder / "versions"
@@ -76,7 +84,24 @@ class Registry:
     def load(self, version: str | None = None, device: str = "cpu") -> "Model":
         from forecase.models.serialization import unpack_model
 
-        return unpack_model(*self._verified(version or self.require_current()), device)
+        card, files = self._verified(version or self.require_current())
+        return replace(unpack_model(card, files, device), remembered_rules=self._rules_for(card)[0])
+
+    def rules(self) -> Rules:
+        """The remembered ones. They do not roll back with a model."""
+        return self._rules_for(self.card(current))[0] if (current := self.current()) else Rules()
+
+    def _rules_for(self, card: Card) -> tuple[Rules, datetime]:
+        """Its own, unless a newer version has been current."""
+        with suppress(ForecaseError):  # with no pointer, or a damaged one, there are no others
+            pointer = _read(self._pointer, _Pointer)
+            rules, since = pointer.rules, pointer.rules_from
+            if rules is None or since is None:  # format 1 had them on each card only
+                current = self.card(pointer.current)
+                rules, since = current.recipe.rules, current.trained_at
+            if since > card.trained_at:
+                return rules, since
+        return card.recipe.rules, card.trained_at
 
     def add(self, model: "Model") -> None:
         """Store a version. The first one becomes current."""
@@ -133,8 +158,9 @@ class Registry:
         with suppress(ForecaseError):  # a damaged pointer is mended by writing it anew
             previous = self.current()
         if previous != version:
+            rules = self._rules_for(self.card(version))
             with replacing(self._pointer) as path:
-                path.write_bytes(_encode(_Pointer(REGISTRY_FORMAT, version, previous)))
+                path.write_bytes(_encode(_Pointer(REGISTRY_FORMAT, version, previous, *rules)))
 
     def _verified(self, version: str) -> tuple[Card, dict[str, bytes]]:
         if version not in self.versions():
@@ -157,7 +183,7 @@ def _encode(stored: _Stored) -> bytes:
 def _read(path: Path, kind: type[StoredT]) -> StoredT:
     try:
         content = path.read_bytes()
-        if (found := msgspec.json.decode(content, type=_Stored).format) != REGISTRY_FORMAT:
+        if (found := msgspec.json.decode(content, type=_Stored).format) > REGISTRY_FORMAT:
             raise ForecaseError(f"{path} has format {found}. Upgrade forecase to read it.")
         return msgspec.json.decode(content, type=kind)
     except (OSError, msgspec.DecodeError) as error:

@@ -29,7 +29,10 @@ class ModelReloader:
         cls, registry: Registry, rules: Rules, clock: str, device: str, follows: bool = True
     ) -> Self:
         def load(version: str | None) -> Monitor:
-            return Monitor(registry.load(version, device), rules, clock)
+            monitor = Monitor(registry.load(version, device), rules, clock)
+            for advice in monitor.advice if follows else ():
+                logger.warning(advice)
+            return monitor
 
         return cls(load(None), registry if follows else None, load)
 

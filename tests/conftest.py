@@ -11,6 +11,7 @@ from forecase.models.card import Recipe
 from forecase.models.registry import Registry
 from forecase.simulation import simulate
 from forecase.train.pipeline import train_model
+from tests.support import desk
 from tests.support.browser import chromium
 from tests.support.deployment import Deployment
 
@@ -47,6 +48,13 @@ def model():
     """Trained on the simulated service desk, whose ends are named, with `team` as its label."""
     recipe = Recipe(Rules(label=("team",)), attributes=("priority",))
     return train_model(simulate(800, finish=False), recipe, "cpu").model
+
+
+@pytest.fixture(scope="session")
+def desk_model():
+    """Trained on the same desk under working hours, pauses and two named targets."""
+    recipe = Recipe(desk.RULES, attributes=("priority", "team"))
+    return train_model(desk.desk_events(800, finish=False), recipe, "cpu").model
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
-"""Trains a model on a log's events."""
+"""The training pipeline: from a log's events to a calibrated and scored model."""
 
 import logging
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,6 +12,7 @@ import torch
 
 from forecase.events.event import Event, to_datetime
 from forecase.models.card import Card, Recipe
+from forecase.models.features.layout import clock_task
 from forecase.models.model import Model
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import pick_device
@@ -23,7 +24,7 @@ from forecase.train.dataset.prepare import Prepared, prepare
 from forecase.train.dataset.survival import Survival
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
-from forecase.train.evaluation.thresholds import ThresholdScore, score_thresholds
+from forecase.train.evaluation.targets import TargetScores, score_targets
 from forecase.train.fitting.baseline import count_lookup
 from forecase.train.fitting.calibration import calibrate
 from forecase.train.fitting.objectives import make_trainers
@@ -41,7 +42,7 @@ TYPICAL_SHARE = 0.75
 @dataclass(frozen=True)
 class Trained:
     model: Model
-    warnings: list[ThresholdScore]  # on the held-out cases
+    targets: dict[str, TargetScores]  # on the held-out cases
 
 
 def train_model(
@@ -63,6 +64,7 @@ def train_model(
     examples, (training, held_out) = prepared.examples, prepared.examples.split()
     for warning in find_leaks(examples):
         logger.warning(warning)
+    design = _with_clocks(design, len(examples.encoder.clock_edges))
     sizes, architecture = examples.encoder.sizes, EnsembleSpec(tuple(part for part, _ in design))
     if recipe.pretrained:
         networks = build_on_pretrained(sizes, architecture, recipe.pretrained)
@@ -78,21 +80,35 @@ def train_model(
     for done, trainer in enumerate(trainers):
         trainer.fit(random, partial(report, done))
 
-    card, lookup = _describe(prepared, recipe, len(events)), count_lookup(training, prepared.starts)
+    card, lookup = _describe(prepared, recipe, len(events)), count_lookup(training)
     model = Model(card, examples.encoder, networks, lookup, case_keys(events))
     if not recipe.paper:
         model = model.amended(calibration=calibrate(model, held_out, random))
     backtest = Backtest(events, examples.prefixes, examples.censoring, recipe.rules)
     backtest = backtest.of_cases(set(held_out.prefixes.case_ids))
     answers = backtest.run(model, silences=True)
-    lookup_scores = score(backtest.run(model, baseline=True).at_events)
+    baseline = backtest.run(model, baseline=True)
 
     # Only now, since calibration and scores need cases that the networks have not learned.
     for trainer in trainers:
         trainer.refit(random)
     progress(1.0)
-    model = model.amended(scores=score(answers.at_events), lookup_scores=lookup_scores)
-    return Trained(model, score_thresholds(answers.at_all_moments))
+    targets = score_targets(examples.clocks.sla, answers, baseline)
+    model = model.amended(
+        scores=score(answers.at_events),
+        lookup_scores=score(baseline.at_events),
+        target_scores={name: each.scores for name, each in targets.items()},
+    )
+    return Trained(model, targets)
+
+
+def _with_clocks(design: Design, clocks: int) -> Design:
+    """Every network that scores next steps also predicts the time left on each SLA clock."""
+    tasks = dict.fromkeys(map(clock_task, range(clocks)), 1.0)
+    return [
+        (replace(spec, weights=spec.weights | tasks) if "step" in spec.weights else spec, config)
+        for spec, config in design
+    ]
 
 
 def _describe(prepared: Prepared, recipe: Recipe, events: int) -> Card:

@@ -46,7 +46,9 @@ def retrain(
         )
     # Every second one of the later half, so that the challenger learns from the latest cases too.
     compared = set(new[len(new) // 2 :: 2][-MAX_COMPARED_CASES:])
-    recipe = msgspec.structs.replace(current.card.recipe, all_finished=all_finished)
+    recipe = msgspec.structs.replace(
+        current.card.recipe, rules=current.rules, all_finished=all_finished
+    )
     backtest = Backtest.of_log(events, current, recipe.rules, all_finished).of_cases(compared)
     learnable = [event for event in events if event.case_id not in compared]
     if any(_repeats(card, current, learnable) for card in registry.cards()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -9,11 +10,14 @@ import pandas as pd
 from benchmarks.accuracy.boosted_trees import BoostedTrees
 from benchmarks.accuracy.cuts import Cut
 from benchmarks.accuracy.variants import by_svr_alone, by_whole_trace
+from forecase.config.settings import Rules
 from forecase.events.messages import Prediction
 from forecase.models.card import Recipe
 from forecase.models.clustering import METHODS
 from forecase.models.model import Model
 from forecase.models.monitor.monitor import Monitor
+from forecase.models.sla.status import read_clocks
+from forecase.models.sla.targets import Sla
 from forecase.train.evaluation.ground_truth import join_ground_truth, tabulate
 from forecase.train.pipeline import train_model
 from forecase.train.presets import MODELS, choose_design
@@ -49,9 +53,9 @@ class Contender(NamedTuple):
 def answered(predictions: list[Prediction], cut: Cut) -> pd.DataFrame:
     prefixes = cut.backtest.prefixes
     names = [state.activity for state in prefixes.states]
-    return join_ground_truth(
-        prefixes, cut.backtest.censoring, tabulate(predictions), names
-    ).at_events
+    read = partial(read_clocks, Sla(Rules()))  # every test case is sent its deadline
+    predicted = tabulate(predictions)
+    return join_ground_truth(prefixes, cut.backtest.censoring, predicted, names, read).at_events
 
 
 _DEFAULT = Training()

@@ -11,10 +11,12 @@ from .frame import assemble, chosen, link, text_variable
 from .panels import bars, figure, fixed, trend
 
 # One worker of a process exports these, so their sums count no case twice.
-OPEN, AT_RISK, OVERDUE = (
-    chosen(f"forecase_cases_{each}") for each in ("open", "at_risk", "overdue")
+OPEN, AT_RISK, OVERDUE, PAUSED = (
+    chosen(f"forecase_cases_{each}") for each in ("open", "at_risk", "overdue", "paused")
 )
-COLOURS = {"Open": "blue", "At risk": "orange", "Overdue": "red"}
+ALERTS = chosen("forecase_alerts_total")
+COLOURS = {"Open": "blue", "At risk": "orange", "Overdue": "red", "Paused": "gray"}
+STATUSES = {"At risk": "at_risk", "Overdue": "overdue"}
 GROUPS = {
     "activity": ("last activity", "Where in the process the cases wait."),
     "label": ("team or label", "By the values of the fields named with --label."),
@@ -22,8 +24,13 @@ GROUPS = {
 
 
 def deadline_risk() -> Dashboard:
-    counts = {"Open": f"sum({OPEN})", "At risk": f"sum({AT_RISK})", "Overdue": f"sum({OVERDUE})"}
-    over_time = trend("Cases over time", "Open includes the other two.", "short", counts)
+    counts = {
+        "Open": f"sum({OPEN})",
+        "At risk": f"sum({AT_RISK})",
+        "Overdue": f"sum({OVERDUE})",
+        "Paused": f"sum({PAUSED})",
+    }
+    over_time = trend("Cases over time", "Open includes the others.", "short", counts)
     for name, colour in COLOURS.items():
         over_time.override_by_name(name, [DynamicConfigValue("color", fixed(colour).build())])
     panels = [
@@ -48,6 +55,7 @@ def deadline_risk() -> Dashboard:
         .decimals(0),
         *(_breakdown("At risk", "at_risk", label) for label in GROUPS),
         *(_breakdown("Overdue", "overdue", label) for label in GROUPS),
+        *(_by_target(name, status) for name, status in STATUSES.items()),
         over_time,
         trend(
             "At risk or overdue, by team or label",
@@ -57,9 +65,9 @@ def deadline_risk() -> Dashboard:
         ),
         trend(
             "Alerts in the hour before",
-            "Cases that became at risk, missed their deadline or recovered.",
+            "Targets that became at risk, missed their deadline or recovered.",
             "short",
-            {"{{kind}}": f"sum by (kind) (increase({chosen('forecase_alerts_total')}[1h]))"},
+            {"{{target}} {{kind}}": f"sum by (target, kind) (increase({ALERTS}[1h]))"},
         ),
     ]
     page = text_variable("cases_url", "Cases page", "http://127.0.0.1:8066")
@@ -72,6 +80,12 @@ def _breakdown(name: str, status: str, label: str) -> bargauge.Panel:
     listing = _cases(f"?status={status}&{label}=${{__field.labels.{label}:percentencode}}")
     about += " Click a bar to list its cases."
     return bars(f"{name}, by {group}", about, query, label, COLOURS[name]).data_links([listing])
+
+
+def _by_target(name: str, status: str) -> bargauge.Panel:
+    about = "Each open SLA target counts, so a case may be in several bars."
+    query = chosen("forecase_targets_open", status=status)
+    return bars(f"{name}, by target", about, query, "target", COLOURS[name])
 
 
 def _cases(query: str) -> dashboard.DashboardLink:

@@ -11,6 +11,7 @@ import click
 from forecase.cli.console import printable, say
 from forecase.cli.root import commands_under
 from forecase.config.keywords import pairs
+from forecase.config.settings import Rules
 from forecase.errors import ForecaseError, closest, did_you_mean
 
 
@@ -96,4 +97,6 @@ def _shaped(key: str, value: Any, option: click.Option) -> Any:
         raise ForecaseError(f'In {_path()}, {key} takes {wanted}: {key} = "{option.metavar}"')
     if isinstance(value, str) and value.startswith("~/"):
         value = str(Path(value).expanduser())  # as a shell would
+    if option.multiple and not values and option.name in vars(Rules()):
+        return [""]  # which clears a remembered rule
     return values if option.multiple else value

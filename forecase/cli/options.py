@@ -52,11 +52,16 @@ def settings(
         for field in dataclasses.fields(group)
         if field.name not in without and (not only or field.name in only)
     ]
+    # Another group gives the command these options.
+    shared = [field.name for field in fields if field.metadata.get("shared")]
+    fields = [field for field in fields if field.name not in shared]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gather(*arguments: Any, **values: Any) -> Any:
+            parsed = click.get_current_context().params
             given = {field.name: values.pop(field.name) for field in fields}
+            given |= {name: parsed.get(name) for name in shared}
             chosen = {name: value for name, value in given.items() if value is not None}
             return command(*arguments, **values, **{argument: group(**chosen)})
 

@@ -1,14 +1,16 @@
-"""Predictions and scores, laid out for a person."""
+"""Predictions and scores as text tables, for a terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from forecase.cli.console import printable, table
+from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.messages import Alert, Prediction
 from forecase.models.card import SCORE_TITLES, Card, Scores, show_score
 from forecase.times import DAY, describe_duration
 
 if TYPE_CHECKING:
+    from forecase.train.evaluation.targets import TargetScores
     from forecase.train.evaluation.thresholds import ThresholdScore
 
 
@@ -16,37 +18,64 @@ def cases_table(card: Card) -> str:
     return table([("cases taken as", ""), *card.cases.items()])
 
 
-def score_table(heading: str, columns: Mapping[str, Scores]) -> str:
+def score_table(heading: str, columns: Mapping[str, Scores], risk: bool = False) -> str:
+    """The scores of the `risk`, or else all the others."""
     rows = [
         [title, *(show_score(name, scores.get(name)) for scores in columns.values())]
         for name, title in SCORE_TITLES.items()
+        if name.startswith("risk") == risk
     ]
     return table([[heading, *columns], *rows])
 
 
-def warnings_table(warnings: Sequence["ThresholdScore"]) -> str:
-    rows = [
-        [
-            f"{each.threshold:g}",
+def target_tables(targets: Mapping[str, "TargetScores"]) -> str:
+    """Each target's risk and warnings, beside the rule that goes by the share of the time used."""
+
+    def warning(by: str, each: "ThresholdScore") -> list[str]:
+        days = each.median_warning_days
+        return [
+            by,
             f"{each.caught} of {each.late_cases}",
-            describe_duration(each.median_warning_days * DAY) if each.median_warning_days else "-",
+            describe_duration(days * DAY) if days and days > 0 else "-",
             f"{each.false_alarms} of {each.cases_on_time}",
         ]
-        for each in warnings
-    ]
-    return table([["--threshold", "late cases caught", "median warning", "false alarms"], *rows])
+
+    parts = []
+    for name, each in targets.items():
+        columns = {"model": each.scores, "lookup": each.lookup_scores}
+        columns["time used"] = each.time_used_scores
+        rows = [
+            *(
+                warning(f"risk {w.threshold:g}{' (in use)' * (w.threshold == each.threshold)}", w)
+                for w in each.warnings
+            ),
+            *(warning(f"{w.threshold:.0%} of the time used", w) for w in each.time_used_warnings),
+        ]
+        parts += [
+            score_table(f"target {name}", columns, risk=True),
+            table([["warned at", "late cases caught", "median warning", "false alarms"], *rows]),
+            *filter(None, [each.caveat]),
+        ]
+    return "\n\n".join(parts)
 
 
 def prediction_line(prediction: Prediction) -> str:
     head = f"{prediction.as_of:%Y-%m-%d %H:%M}  {prediction.case_id:<8}"
     if isinstance(prediction, Alert):
-        return printable(f"{head} {prediction.kind:<9} {'. '.join(prediction.reasons)}")
+        target = "" if prediction.target == DEFAULT_TARGET else f"{prediction.target}: "
+        return printable(f"{head} {prediction.kind:<9} {target}{'. '.join(prediction.reasons)}")
     if prediction.trigger == "closed":
         return printable(f"{head} closed{' (inferred)' * prediction.inferred}")
     likeliest = prediction.next_activities[0]
     what = prediction.activity if prediction.trigger == "event" else "(silence)"
     then = f"{likeliest.activity or '(end)'} {likeliest.probability:.0%}"
     left = describe_duration(prediction.remaining_seconds.p50)
-    return printable(
-        f"{head} {what:<18} next {then:<22} ends in {left:<11} risk {prediction.deadline_risk:4.0%}"
-    )
+    risks = [
+        f"{name} {each.risk:.0%}" if each.status in ("fine", "at_risk") else f"{name} {each.status}"
+        for name, each in prediction.targets.items()
+    ]
+    is_made_up = prediction.deadline_source == "typical"
+    if not (risks and is_made_up):
+        note = " (made-up deadline)" if is_made_up else " (paused)" * prediction.paused
+        risks.insert(0, f"risk {prediction.deadline_risk:4.0%}{note}")
+    return printable(f"{head} {what:<18} next {then:<22} ends in {left:<11} {', '.join(risks)}")

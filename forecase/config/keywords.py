@@ -14,7 +14,8 @@ def read_keywords(
 
     `beside` names the function's own keywords, which a mistyped one may have meant.
     """
-    known = [*beside, *(field.name for group in groups for field in dataclasses.fields(group))]
+    fields = (field for group in groups for field in dataclasses.fields(group))
+    known = [*beside, *dict.fromkeys(field.name for field in fields)]
     for name in keywords.keys() - known:
         advice = did_you_mean(name, known) or f"The options are {', '.join(known)}."
         raise ForecaseError(f"There is no option {name!r}. {advice}")
@@ -54,7 +55,8 @@ def pairs(table: Mapping[str, Any], prefix: str = "") -> list[str]:
     """
     found = []
     for name, values in table.items():
-        for value in values if isinstance(values, list) else [values]:
+        listed = values if isinstance(values, list | tuple) else [values]
+        for value in listed if values not in ([], {}) else [""]:
             if isinstance(value, Mapping):
                 found += pairs(value, f"{prefix}{name}.")
             else:
@@ -72,5 +74,6 @@ def read_switch(name: str, value: Any) -> bool:
 def _read_field(field: "dataclasses.Field[Any]", value: Any) -> Any:
     if isinstance(field.default, bool):
         return read_switch(field.name, value)
-    read = read_many if isinstance(field.default, tuple) else read_one
-    return read(field.name, value, field.metadata["parse"])
+    if not isinstance(field.default, tuple):
+        return read_one(field.name, value, field.metadata["parse"])
+    return read_many(field.name, value, field.metadata["parse"]) or ("",)  # empty, so as to clear

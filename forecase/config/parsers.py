@@ -47,6 +47,11 @@ def one_of(*names: str) -> Callable[[str], str]:
     return parse
 
 
+def or_empty(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """For a rule, which an empty value clears."""
+    return lambda text: text and parse(text)
+
+
 device_name = one_of("auto", "cpu", "cuda")
 
 

@@ -9,6 +9,7 @@ from forecase.config.parsers import (
     addresses,
     duration_text,
     one_of,
+    or_empty,
     page_url,
     pair,
     positive_integer,
@@ -16,6 +17,7 @@ from forecase.config.parsers import (
     topic_name,
     value_and_duration,
 )
+from forecase.config.targets import DEFAULT_THRESHOLD, CalendarRules, TargetRules, read_targets
 from forecase.errors import ForecaseError
 from forecase.times import DAY, parse_duration
 
@@ -47,36 +49,83 @@ class LogOptions:
 
 @dataclass(frozen=True)
 class Rules:
-    """What the user says about the process. A model keeps those it was trained with as defaults."""
+    """What the user says about the process. A registry remembers them, and "" clears one."""
 
     deadline: str | None = setting(
-        None, "The time allowed to a case that is sent no deadline.", "14d", duration_text
+        None, "The time allowed to a case that is sent no deadline.", "14d", or_empty(duration_text)
     )
     sla_by: str | None = setting(None, "The attribute that decides the time allowed.", "NAME")
     sla: tuple[str, ...] = setting(
-        (), "The time for one of its values.", "high=4h", value_and_duration
+        (), "The time for one of its values.", "high=4h", or_empty(value_and_duration)
     )
     working_hours: tuple[str, ...] = setting((), "When that time runs.", "'Mon-Fri 09:00-17:00'")
-    sla_timezone: str | None = setting(None, "The zone of the working hours.", "ZONE")
+    sla_timezone: str | None = setting(
+        None, "The zone of the working hours.  [default: --timezone]", "ZONE"
+    )
     holidays: str | None = setting(None, "Whose public holidays are days off.", "DE-BY")
-    day_off: tuple[str, ...] = setting((), "Another day off.", "2026-12-24")
+    day_off: tuple[str, ...] = setting((), "Another day off, or a part of one.", "2026-12-24")
     pause_activity: tuple[str, ...] = setting((), "An activity that pauses the clock.", "NAME")
+    resume_activity: tuple[str, ...] = setting(
+        (), "One that ends a pause.  [default: any other]", "NAME"
+    )
     end_activity: tuple[str, ...] = setting((), "An activity that ends a case.", "NAME")
     reopen_activity: tuple[str, ...] = setting((), "An activity that reopens one.", "NAME")
+    target: tuple[str, ...] = setting((), "A key of a named SLA target.", "NAME.KEY=VALUE")
     label: tuple[str, ...] = setting((), "An attribute to label alerts and gauges with.", "NAME")
     threshold: float | None = setting(
-        None, "The risk that raises an alert.  [default: 0.7]", "RISK", probability
+        None, "The risk that raises an alert.  [default: 0.7]", "RISK", or_empty(probability)
     )
     no_resources: bool = setting(False, "Neither use nor store who did what.")
+    # Two of `LogOptions`, which are remembered with the rules.
+    timezone: str | None = setting(None, "", shared=True)
+    deadline_column: str | None = setting(None, "", shared=True)
+
+    @property
+    def targets(self) -> list[TargetRules]:
+        """`default`, and then the named ones. Call it on rules that went through `over`."""
+        if bool(self.sla) != bool(self.sla_by):
+            raise ForecaseError("Give --sla-by and --sla together: --sla-by priority --sla high=4h")
+        if self.resume_activity and not self.pause_activity:
+            raise ForecaseError("--resume-activity ends a pause. Give --pause-activity too.")
+        zone = self.sla_timezone or self.timezone or "UTC"
+        default = TargetRules(
+            reopen=self.reopen_activity,
+            pause=self.pause_activity,
+            resume=self.resume_activity,
+            allowed=self.deadline,
+            by=self.sla_by,
+            allowed_by=self.sla,
+            threshold=self.threshold or DEFAULT_THRESHOLD,
+            calendar=CalendarRules(self.working_hours, zone, self.holidays, self.day_off),
+        )
+        return [default, *read_targets(self.target, default)]
 
     @property
     def attributes(self) -> tuple[str, ...]:
         """Those that the rules read."""
-        return (*self.label, self.sla_by) if self.sla_by else self.label
+        named = read_targets(filter(None, self.target), TargetRules())
+        names = (*self.label, self.sla_by, *(name for each in named for name in each.attributes))
+        return tuple(dict.fromkeys(filter(None, names)))
 
-    def over(self, defaults: "Rules") -> "Rules":
-        """These rules, with `defaults` wherever they say nothing."""
-        return Rules(**{name: own or getattr(defaults, name) for name, own in vars(self).items()})
+    def over(self, remembered: "Rules") -> "Rules":
+        """These rules, with the `remembered` ones wherever they say nothing.
+
+        >>> Rules(deadline="", threshold=0.5).over(Rules(deadline="4h", holidays="DE")) == (
+        ...     Rules(holidays="DE", threshold=0.5))
+        True
+        """
+        cleared = {name for name, own in vars(self).items() if own in ("", ("",))}
+        cleared |= {other for name in cleared for other in _CLEARED_WITH.get(name, ())}
+        return Rules(
+            **{
+                name: own or getattr(remembered, name)
+                for name, own in vars(self).items()
+                if name not in cleared
+            }
+        )
+
+
+_CLEARED_WITH = {"sla_by": ["sla"], "sla": ["sla_by"], "pause_activity": ["resume_activity"]}
 
 
 @dataclass(frozen=True)

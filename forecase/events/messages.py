@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
+
+from forecase.config.targets import DEFAULT_TARGET
 
 MAX_FIELD_CHARACTERS = 1_024
 
@@ -14,6 +16,8 @@ Instant = Annotated[datetime, Meta(tz=True)]
 Trigger = Literal["event", "silence", "closed"]
 DeadlineSource = Literal["event", "sla", "typical"]
 AlertKind = Literal["at_risk", "missed", "recovered"]
+OpenStatus = Literal["fine", "at_risk", "overdue", "paused"]
+Status = Literal[OpenStatus, "met", "missed", "cancelled"]
 
 
 class EventMessage(Struct, omit_defaults=True, gc=False):
@@ -45,6 +49,16 @@ class Quantiles(Struct, gc=False):
     p90: int
 
 
+class TargetStanding(Struct, gc=False):
+    """How a case stands to one SLA target. Seconds are those of that target's clock."""
+
+    status: Status
+    deadline: Instant
+    risk: float
+    allowed_seconds: int
+    used_seconds: int
+
+
 class Prediction(Struct, omit_defaults=True, gc=False):
     """What lies ahead of one case, counted from `as_of`."""
 
@@ -65,14 +79,18 @@ class Prediction(Struct, omit_defaults=True, gc=False):
     partial: bool = False
     baseline: bool = False
     inferred: bool = False
+    paused: bool = False
+    targets: dict[str, TargetStanding] = {}
 
 
 class Alert(Prediction, kw_only=True):
-    """A change in how a case stands to its deadline, with the prediction that caused it."""
+    """A change in how a case stands to one of its targets, with the prediction that caused it."""
 
     kind: AlertKind
     reasons: list[str]
     labels: dict[str, str]
+    # With a factory it is always written, and older alerts that lack it can still be read.
+    target: str = field(default_factory=lambda: DEFAULT_TARGET)
 
 
 class Rejection(Struct, omit_defaults=True):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forecase.config.settings import LogOptions, Rules
+from forecase.config.targets import ROLES
 from forecase.errors import ForecaseError, did_you_mean
 from forecase.events.event import Event
 from forecase.events.overlap import join_logs
@@ -16,59 +17,86 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from forecase.logs import EventLog
+    from forecase.models.monitor.monitor import Monitor
 
 logger = logging.getLogger(__name__)
 
 
 def read_events(
-    logs: Collection["Path | pd.DataFrame"], reading: LogOptions, attributes: Collection[str]
+    logs: Collection["Path | pd.DataFrame"],
+    reading: LogOptions,
+    rules: Rules,
+    attributes: Collection[str] = (),
 ) -> list[Event]:
     """The events of all the logs in time order, counted once where the logs overlap."""
-    from forecase.logs import read_log
-
-    return join_logs([list(read_log(log, reading, attributes).events()) for log in logs])
+    return join_logs([list(_read(log, reading, rules, attributes).events()) for log in logs])
 
 
 def read_for_training(
     logs: Collection["Path | pd.DataFrame"], reading: LogOptions, recipe: Recipe
 ) -> list[Event]:
-    """Refuses a log with none of the named ends, as that would silently leave every case open."""
-    from forecase.logs import read_log
-
-    read = [read_log(log, reading, recipe.kept_attributes) for log in logs]
-    ends = recipe.rules.end_activity
-    missing_ends = list(_missing("--end-activity", ends, _activities(read)))
-    if ends and len(missing_ends) == len(set(ends)):
-        raise ForecaseError(missing_ends[0])
+    """Refuses a log in which no case could end, or some target could never start or stop."""
+    targets = recipe.rules.targets
+    read = [_read(log, reading, recipe.rules, recipe.attributes) for log in logs]
+    needed = {"--end-activity": recipe.rules.end_activity} | {
+        each.setting(role): getattr(each, role) for each in targets for role in ("start", "stop")
+    }
+    activities = _activities(read)
+    for flag, names in needed.items():
+        if names and activities.isdisjoint(names):
+            raise ForecaseError(next(_missing(flag, names, activities)))
     for message in _missing_attributes("--attribute", recipe.attributes, read):
         raise ForecaseError(message)
-    _doubt_rules(recipe.rules, read)
+    _doubt_rules(recipe.rules, Rules(), read)
     return join_logs([list(log.events()) for log in read])
 
 
 def read_for_predicting(
-    log: "Path | pd.DataFrame", reading: LogOptions, recipe: Recipe, rules: Rules
+    log: "Path | pd.DataFrame", reading: LogOptions, monitor: "Monitor"
 ) -> "EventLog":
     """Only warns of missing names, as a log of open cases may not hold them yet."""
-    from forecase.logs import read_log
-
-    read = read_log(log, reading, (*rules.over(recipe.rules).attributes, *recipe.attributes))
-    for message in _missing_attributes("The model's attribute", recipe.attributes, [read]):
+    attributes = monitor.model.card.recipe.attributes
+    read = _read(log, reading, monitor.rules, attributes)
+    for message in _missing_attributes("The model's attribute", attributes, [read]):
         logger.warning(message)
-    _doubt_rules(rules, [read])
+    _doubt_rules(monitor.rules, monitor.model.rules, [read])
+    for message in monitor.advice:
+        logger.warning(message)
     return read
 
 
-def _doubt_rules(rules: Rules, logs: Collection["EventLog"]) -> None:
-    named = rules.end_activity or rules.reopen_activity or rules.pause_activity
-    activities = _activities(logs) if named else set()
-    for message in (
-        *_missing("--end-activity", rules.end_activity, activities),
-        *_missing("--reopen-activity", rules.reopen_activity, activities),
-        *_missing("--pause-activity", rules.pause_activity, activities),
-        *_missing_attributes("--label or --sla-by", rules.attributes, logs),
-    ):
+def _read(
+    log: "Path | pd.DataFrame", reading: LogOptions, rules: Rules, attributes: Collection[str]
+) -> "EventLog":
+    from forecase.logs import read_log
+
+    return read_log(log, reading, (*rules.attributes, *attributes), rules.deadline_column)
+
+
+def _doubt_rules(rules: Rules, checked: Rules, logs: Collection["EventLog"]) -> None:
+    """Names that are also in the `checked` rules were looked for when those were trained with."""
+
+    from forecase.models.sla.targets import Target  # it needs numpy, which `--help` must not load
+
+    def activities(rules: Rules) -> set[tuple[str, str]]:
+        roles = ((t.setting(r), getattr(t, r)) for t in rules.targets for r in ROLES)
+        named = [("--end-activity", rules.end_activity), *roles]
+        return {(flag, name) for flag, names in named for name in names}
+
+    new = sorted(activities(rules) - activities(checked))
+    known = _activities(logs) if new else set()
+    messages = [message for flag, name in new for message in _missing(flag, [name], known)]
+    new_attributes = set(rules.attributes) - set(checked.attributes)
+    messages += _missing_attributes("The rules' attribute", new_attributes, logs)
+    for target in map(Target, rules.targets):
+        messages += target.doubts({name: _values(name, logs) for name in target.attributes})
+    for message in messages:
         logger.warning(message)
+
+
+def _values(attribute: str, logs: Collection["EventLog"]) -> set[str]:
+    tables = (log.table if attribute == "resource" else log.attributes for log in logs)
+    return {value for each in tables if attribute in each for value in each[attribute].unique()}
 
 
 def _activities(logs: Collection["EventLog"]) -> set[str]:

@@ -25,7 +25,7 @@ def predict_log(
 ) -> Iterator[list[Prediction]]:
     """A batch at a time, in the order of the events."""
     monitor = Monitor(model, rules, clock)
-    read = read_for_predicting(log, reading, model.card.recipe, rules)
+    read = read_for_predicting(log, reading, monitor)
     answered = unseen = 0
     for outcome in monitor.follow(read.events()):
         yield outcome.predictions

@@ -22,6 +22,9 @@ def _row(prediction: Prediction) -> dict[str, Any]:
         elif name == "next_activities":
             row["next_activity"], row["next_probability"] = value[0].activity, value[0].probability
             row[name] = {each.activity: each.probability for each in value}
+        elif name == "targets":
+            for target, standing in value.items():
+                row |= {f"targets.{target}.{key}": each for key, each in asdict(standing).items()}
         else:
             row[name] = value
     return row

@@ -1,11 +1,12 @@
-"""Merges a case from an export with whatever the stream has already told of it."""
+"""Backfills a case from an export, merged with whatever the stream has already told of it."""
 
 from collections.abc import Sequence
 
 from forecase.events.event import Event
 from forecase.events.overlap import Known
 from forecase.models.case.state import RECENT, Case
-from forecase.models.case.update import CaseUpdater
+from forecase.models.case.timeline import known_events
+from forecase.models.case.update import CaseUpdater, without_repeats
 
 
 def merge_export(updater: CaseUpdater, case: Case, exported: Sequence[Event]) -> bool:
@@ -21,10 +22,17 @@ def merge_export(updater: CaseUpdater, case: Case, exported: Sequence[Event]) ->
     else:
         known = Known(known.until, known.ties[seen.count(known.until) :])
     missing = _missing(exported, start, seen, case.position) if seen else exported
+    before, clocks, is_whole = known_events(case), case.clocks, exported[0].time <= case.start
     for event in missing:
         if not case.is_repeat(event):
             updater.apply(case, event)
-    has_changed, case.known = bool(missing) or known != case.known, known
+    if seen and is_whole:
+        # The export has events and attributes that the state has dropped, or never kept.
+        exported = list(without_repeats(exported))
+        shift = sum(each.time < start for each in exported)
+        moved = (each._replace(position=each.position + shift) for each in before)
+        updater.rerun_clocks(case, exported, [e for e in moved if e.position > len(exported)])
+    has_changed, case.known = bool(missing) or known != case.known or clocks != case.clocks, known
     return has_changed
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import lru_cache
 
+import msgspec
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
 LIFECYCLE_BITS = 0xFFFF
@@ -23,6 +24,11 @@ def resource_key(resource: str) -> int:
 def case_key(case_id: str, start: float) -> int:
     """With the start, since unrelated logs number their cases alike."""
     return xxh3_64_intdigest(f"{start // 1} {case_id}".encode()) >> 1
+
+
+def fingerprint(value: object) -> int:
+    """32 bits of a name or of some rules, the same in every process and release."""
+    return xxh32_intdigest(msgspec.json.encode(value))
 
 
 class StepNames:

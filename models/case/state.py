@@ -1,15 +1,14 @@
-"""What is kept of one case: its last events and capped totals, whatever the case's length."""
+"""A case's state: its last events and capped totals, whatever the case's length."""
 
 import struct
 from bisect import bisect_right
-from typing import Literal
 
 import msgspec
 import numpy as np
 from xxhash import xxh3_64_digest
 
 from forecase.events.event import EARLIEST, Event
-from forecase.events.messages import AlertKind, DeadlineSource
+from forecase.events.messages import OpenStatus
 from forecase.events.overlap import Known
 from forecase.models.case.hashing import resource_key, step_key
 
@@ -21,6 +20,11 @@ RECENT = struct.Struct("<dQI")
 RECENT_DTYPE = np.dtype([("time", "<f8"), ("step", "<u8"), ("resource", "<u4")])
 TOTAL = struct.Struct("<QHd")
 TOTAL_DTYPE = np.dtype([("step", "<u8"), ("count", "<u2"), ("time", "<f8")])
+# For each target: its key, its status, its alert level, the last alerted one, and risk in 1/10,000.
+STANDING = struct.Struct("<IBBBH")
+STANDING_DTYPE = np.dtype(
+    [("target", "<u4"), ("status", "u1"), ("level", "u1"), ("alerted", "u1"), ("risk", "<u2")]
+)
 # What a model version predicted after one event, kept until it can be scored.
 PENDING_DTYPE = np.dtype(
     [
@@ -36,14 +40,6 @@ PENDING_DTYPE = np.dtype(
 _RECENT_BYTES = RECENT_EVENTS * RECENT.size
 _TOTAL_BYTES = TOTAL.size
 _ID_BYTES = 8
-
-Status = Literal["fine", "at_risk", "overdue"]
-# The alert that a change to each status raises.
-ALERT_KINDS: dict[Status, AlertKind] = {
-    "at_risk": "at_risk",
-    "overdue": "missed",
-    "fine": "recovered",
-}
 
 
 class Case(msgspec.Struct, array_like=True, gc=False):
@@ -69,23 +65,30 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     sent_deadline: float | None = None
     sent_deadline_at: float = 0.0
     ended_at: float | None = None
-    reopened_at: float | None = None
-    paused_for: float = 0.0  # working seconds, of the pauses that are over
     known: Known | None = None  # set once it is seeded
+    # For each NAME=VALUE that a clock depends on, the positions of the events that carried it.
+    sent: dict[str, tuple[int, ...]] | None = None
+
+    # Its SLA clocks, under the rules with this key. models/sla has the layouts.
+    rules_key: int = 0
+    phases: int = 0
+    milestones: bytes = b""
+    carried: dict[int, tuple[float, float]] | None = None  # used and paused before those
+    clocks: bytes = b""
+    needs_seeding: bool = False  # a changed rule needs events or attributes that it lacks
 
     # How it stands. A case is open while a check is `due`.
     live: bool = False
     due: float | None = None
     scored_at: float = EARLIEST
-    deadline: float = 0.0
-    deadline_source: DeadlineSource = "typical"
+    standings: bytes = b""
+    # The open target that needs attention most, by its index, with its status and risk.
+    lead: int = 0
+    status: OpenStatus = "fine"
     risk: float = 0.0
-    status: Status = "fine"
-    alerted: Status = "fine"
     counted_as: str = ""  # its cell in the tally of open cases
     last_pending: bytes = b""
     sampled_pending: bytes = b""
-    has_alerted: bool = False  # seeding sets `alerted` with no alert
 
     @property
     def is_taken_as_finished(self) -> bool:
@@ -124,6 +127,16 @@ class Case(msgspec.Struct, array_like=True, gc=False):
         if event.deadline is not None and (is_last or self._is_newest_deadline(time)):
             self.sent_deadline, self.sent_deadline_at = event.deadline, time
         return is_last
+
+    def last_events(self, count: int) -> "Case":
+        """The prefix that it would have, had only so many of its last events been seen."""
+        recent = self.recent[-count * RECENT.size :]
+        events = list(RECENT.iter_unpack(recent))
+        cut = msgspec.structs.replace(self, position=len(events), recent=recent, totals=b"")
+        cut.start, cut.first_step, _ = events[0]
+        for time, step, _ in events:
+            cut._count(step, time)
+        return cut
 
     def _is_newest_deadline(self, time: float) -> bool:
         return self.sent_deadline is None or time >= self.sent_deadline_at

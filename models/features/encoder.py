@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from forecase.config.targets import TargetRules
 from forecase.models.case.hashing import resource_key
 from forecase.models.case.state import RECENT, RECENT_DTYPE, TOTAL, TOTAL_DTYPE, Case
 from forecase.models.distribution import PADDING, Floats, Integers
@@ -15,6 +16,13 @@ from forecase.models.features.vocabulary import KeyIndex, Vocabulary
 from forecase.times import DAY
 
 COUNTED_STEPS = 96
+
+
+class ClockCode(msgspec.Struct, frozen=True):
+    """An SLA clock whose remaining working time the networks predict, and the edges of its bins."""
+
+    target: TargetRules
+    edges: list[float]
 
 
 class Encoding(msgspec.Struct, frozen=True):
@@ -28,6 +36,9 @@ class Encoding(msgspec.Struct, frozen=True):
     attributes: list[AttributeCode] = []
     # Dates that cut the training period into eras. Later cases are read as of the last one.
     eras: list[float] = []
+    clocks: list[ClockCode] = []
+    # Which of those runs until the case's end, if cases end within working hours.
+    end_clock: int | None = None
 
 
 def rank(seconds: Floats, edges: Floats) -> Floats:
@@ -40,11 +51,14 @@ def unrank(ranks: Floats, edges: Floats) -> Floats:
 
 
 class Encoder:
+    """The one feature encoder, for training and for serving."""
+
     def __init__(self, encoding: Encoding) -> None:
         self.encoding = encoding
         self.vocabulary = Vocabulary(encoding.steps, encoding.uses_lifecycle)
         self.gap_edges = np.array(encoding.gap_edges)
         self.remaining_edges = np.array(encoding.remaining_edges)
+        self.clock_edges = [np.array(each.edges) for each in encoding.clocks]
         self._resources = KeyIndex(encoding.resources)
         self._seen = frozenset(encoding.resources)
         self._counted = min(self.vocabulary.size, COUNTED_STEPS)
@@ -55,6 +69,7 @@ class Encoder:
             self.encode([Case()], np.zeros(1)).shape[1] - CODES,
             len(self.gap_edges) - 1,
             len(self.remaining_edges) - 1,
+            tuple(len(each) - 1 for each in self.clock_edges),
         )
 
     def encode(self, cases: Sequence[Case], silence: Floats) -> Features:

@@ -28,3 +28,14 @@ class Sizes(NamedTuple):
     numbers: int
     gap_bins: int
     remaining_bins: int
+    clock_bins: tuple[int, ...] = ()
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """For each task. An SLA clock has its bins twice: it stops in one, or is cancelled."""
+        clocks = {clock_task(index): 2 * bins for index, bins in enumerate(self.clock_bins)}
+        return {"step": self.steps, "gap": self.gap_bins, "remaining": self.remaining_bins} | clocks
+
+
+def clock_task(index: int) -> str:
+    return f"clock {index}"

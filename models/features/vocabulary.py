@@ -1,6 +1,6 @@
 """The steps that a model knows, and their places in its inputs and outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,13 @@ class Vocabulary:
 
     def name(self, activity: str, lifecycle: str) -> str:
         return f"{activity}+{lifecycle}" if lifecycle and self._uses_lifecycle else activity
+
+    def keys_as_named(self, names: Iterable[str]) -> list[int]:
+        """Each step's key, with the lifecycle that the user gave it where the model reads none."""
+        named = {self.place(key): key for key in (step_key(*each.rsplit("+", 1)) for each in names)}
+        return [
+            named.get(at, key) if at >= FIRST_KNOWN else key for at, key in enumerate(self.keys)
+        ]
 
     def place(self, key: int) -> int:
         return self._places.get(key & self._mask, UNSEEN)

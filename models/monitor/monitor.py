@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 from time import perf_counter
+from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from forecase.config.settings import Rules
@@ -14,23 +16,42 @@ from forecase.events.messages import Alert, Prediction, Trigger
 from forecase.models.case.backfill import merge_export
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
-from forecase.models.distribution import UNSEEN
+from forecase.models.distribution import UNSEEN, Flags, Floats, Integers
 from forecase.models.model import Model
 from forecase.models.monitor.alerts import Alerts
 from forecase.models.monitor.delayed_scoring import DelayedScorer, LiveErrors
-from forecase.models.monitor.predictions import predict
-from forecase.models.monitor.reasons import explain
+from forecase.models.monitor.forecaster import Estimates, Forecaster
+from forecase.models.monitor.predictions import build_predictions
 from forecase.models.monitor.snapshot import CaseSnapshot
-from forecase.models.sla.status import Watch
+from forecase.models.monitor.standings import Standings, has_news, judge, keep_standings
+from forecase.models.monitor.timers import Timers
+from forecase.models.sla.rule_change import adopt_rules
+from forecase.models.sla.status import Readings, read_clocks
 from forecase.times import WEEK
 
 logger = logging.getLogger(__name__)
 
 Cases = dict[str, Case]
 
+# Enough to single out a case or two on which the model fails, in a full batch.
+MAX_MODEL_TRIES = 48
+# A check that is wanted at once comes this long after the last, so that its id is a new one.
+INSTANT = 0.001
+
+
+class Assessment(NamedTuple):
+    """Of some snapshots, row for row."""
+
+    predictions: list[Prediction]
+    clocks: Readings
+    risk: Floats
+    standings: Standings
+
 
 @dataclass
 class BatchResult:
+    """The messages that a batch gave, and its counts for the metrics."""
+
     predictions: list[Prediction] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     repeats: int = 0
@@ -41,7 +62,7 @@ class BatchResult:
 
 
 class Monitor:
-    """Changes the cases that it is given in place.
+    """Takes events and case states to predictions and alerts. It changes the states in place.
 
     By the wall clock, a silence is checked as of the present. By the events' clock, each check is
     made as of the time that it fell due, so a replay gives the same result at any speed.
@@ -51,17 +72,20 @@ class Monitor:
         self, model: Model, rules: Rules | None = None, clock: str = "wall", baseline: bool = False
     ) -> None:
         self.model = model
-        self.rules = (rules or Rules()).over(model.card.recipe.rules)
+        self.rules = (rules or Rules()).over(model.rules)
         self.by_events = clock == "events"
         self._updater = CaseUpdater(self.rules, model.card.recipe.attributes)
-        self.watch = Watch(model, self.rules, self._updater.sla)
-        self._alerts = Alerts(model, self.watch, self.rules.label)
+        self.sla, self.attributes = self._updater.sla, self._updater.kept
+        self._forecaster = Forecaster(model, self.rules, self.sla)
+        # Sentences on where the model should be trained again for these rules.
+        self.advice = self._forecaster.advice
+        self._timers = Timers(model, self.sla)
+        self._alerts = Alerts(model, self.sla, self.rules.label)
         self.labels = self._alerts.labels
-        self.attributes = self._updater.kept
         self._scorer = DelayedScorer(model)
         self._vocabulary = model.encoder.vocabulary
         self._baseline = baseline
-        self._has_failed = False
+        self._has_failed = self._has_asked_for_seeds = False
 
     def advance(
         self,
@@ -78,6 +102,7 @@ class Monitor:
         snapshots: list[CaseSnapshot] = []
         resources = [] if self.rules.no_resources else [event.resource for event in events]
         result = BatchResult(unseen_resources=self.model.encoder.count_unseen(resources))
+        self.apply_rules(cases.values())
         for event, received_at in zip(events, received or repeat(None), strict=False):
             case_id = event.case_id
             case = cases.get(case_id) or cases.setdefault(case_id, Case())
@@ -110,19 +135,35 @@ class Monitor:
     def check(self, cases: Cases, now: float) -> BatchResult:
         return self.advance([], cases, now=now)
 
+    def apply_rules(self, cases: Iterable[Case]) -> None:
+        """Bring cases that were stored under other rules under these, and make open ones due."""
+        key = self.sla.key
+        for case in cases:
+            if case.rules_key != key and adopt_rules(self.sla, case) and case.due is not None:
+                case.due = min(case.due, case.scored_at + INSTANT)
+                if case.needs_seeding and not self._has_asked_for_seeds:
+                    self._has_asked_for_seeds = True
+                    logger.error(
+                        "Some open cases lack the events or attributes that the new rules need. "
+                        "They raise no alerts for those targets until you run forecase seed."
+                    )
+
     def adopt(self, exports: Iterable[tuple[Sequence[Event], float]], cases: Cases) -> None:
-        """Seed cases from their exported events, each as of a time. Nothing counts as news."""
-        snapshots = []
+        """Seed cases from their exported events, each as of a time. Nothing is published."""
+        self.apply_rules(cases.values())
+        snapshots, checked_at = [], {}
         for events, now in exports:
             case_id = events[0].case_id
             case = cases.setdefault(case_id, Case())
             if merge_export(self._updater, case, events):
-                case.live = True
+                case.live, checked_at[case_id] = True, max(case.scored_at, case.time)
                 snapshots.append(self._silence(case_id, case, max(now, case.time)))
         self._conclude(snapshots, cases, BatchResult(), alerting=False)
-        for case in (cases[snapshot.case_id] for snapshot in snapshots):
-            if case.alerted == "fine" and case.deadline_source != "typical":
-                case.alerted = case.status
+        for case_id, before in checked_at.items():
+            case = cases[case_id]
+            if case.due is not None and has_news(case):
+                # A worker announces it, once the topic's events have had their say.
+                case.due, case.scored_at = max(case.scored_at, before + INSTANT), before
 
     def follow(self, events: Iterable[Event]) -> Iterator[BatchResult]:
         """Run a whole log with its cases in memory, and check silences up to its last event."""
@@ -139,12 +180,54 @@ class Monitor:
         """The case as of its last check. It is not changed."""
         trigger: Trigger = "silence" if case.scored_at > case.time else "event"
         trigger = "closed" if case.is_taken_as_finished else trigger
-        return self._snapshot(case_id, replace(case), trigger, case.scored_at)
+        self.apply_rules([case := replace(case)])
+        return self._snapshot(case_id, case, trigger, case.scored_at)
 
-    def review(self, case_id: str, case: Case) -> tuple[Prediction, list[str]]:
-        """A case's forecast and reasons as of its last check, for a person to look at."""
-        (prediction,) = self._predict([snapshot := self.last_snapshot(case_id, case)])
-        return prediction, explain(self.model, snapshot, prediction)
+    def assess(self, snapshots: Sequence[CaseSnapshot], alerting: bool = False) -> Assessment:
+        """Predict and judge some snapshots, and change nothing."""
+        states = [each.state for each in snapshots]
+        as_of, steps = np.array([e.as_of for e in snapshots]), np.array([e.step for e in snapshots])
+        began_midway = self.model.began_midway(states)
+        clocks = self.read_clocks(
+            states,
+            as_of,
+            np.array([each.scored_at for each in states]),
+            np.array([each.is_inferred_end for each in snapshots]),
+            steps,
+            began_midway,
+        )
+        if self._baseline:
+            estimates = self._forecaster.estimate(states, steps, as_of, clocks, baseline=True)
+        else:
+            estimates = self._estimate(states, steps, as_of, clocks)
+        standings = judge(self.sla, snapshots, clocks, estimates.risk, alerting)
+        predictions = build_predictions(
+            self.model, self.sla, snapshots, clocks, estimates, standings.status, began_midway
+        )
+        return Assessment(predictions, clocks, estimates.risk, standings)
+
+    def read_clocks(
+        self,
+        states: Sequence[Case],
+        as_of: Floats,
+        checked_at: Floats | None = None,
+        is_over: Flags | bool = False,
+        steps: Integers | None = None,
+        began_midway: Flags | None = None,
+    ) -> Readings:
+        """`status.read_clocks`, with what the model knows of how cases begin and end."""
+        if steps is None:
+            steps = self._vocabulary.places(np.array([each.step for each in states], np.uint64))
+        return read_clocks(
+            self.sla,
+            states,
+            as_of,
+            checked_at,
+            is_over,
+            self.model.card.typical_duration,
+            self.model.began_midway(states) if began_midway is None else began_midway,
+            self._timers.likely_over_after[steps],
+        )
 
     def _silences(self, case_id: str, case: Case, now: float) -> Iterator[CaseSnapshot]:
         while case.due is not None and case.due < now:
@@ -152,7 +235,8 @@ class Monitor:
 
     def _silence(self, case_id: str, case: Case, as_of: float) -> CaseSnapshot:
         as_of = max(as_of, case.scored_at)
-        closes = as_of >= self.watch.closes_at(case, self._vocabulary.place(case.step))
+        closes_at = self._timers.closes_at(case, self._vocabulary.place(case.step))
+        closes = as_of >= closes_at or case.ended_at is not None  # a new rule may have ended it
         return self._snapshot(case_id, case, "closed" if closes else "silence", as_of)
 
     def _snapshot(self, case_id: str, case: Case, trigger: Trigger, as_of: float) -> CaseSnapshot:
@@ -161,32 +245,43 @@ class Monitor:
         name = self._vocabulary.names[step] or self._vocabulary.name(case.activity, case.lifecycle)
         if as_of > case.scored_at:
             case.scored_at = as_of
-        deadline, source = case.deadline, case.deadline_source = self.watch.deadline(case, as_of)
         ended_at = case.time if trigger == "closed" and case.ended_at is None else case.ended_at
-        case.due = self.watch.next_check(case, step) if case.live and ended_at is None else None
-        return CaseSnapshot(
-            case_id, replace(case), trigger, as_of, name, step, deadline, source, ended_at
-        )
+        case.due = self._timers.next_check(case, step) if case.live and ended_at is None else None
+        return CaseSnapshot(case_id, replace(case), trigger, as_of, name, step, ended_at)
 
     def _conclude(
         self, snapshots: list[CaseSnapshot], cases: Cases, result: BatchResult, alerting: bool
     ) -> BatchResult:
+        if not snapshots:
+            return result
         began = perf_counter()
-        result.predictions = self._predict(snapshots) if snapshots else []
+        result.predictions, clocks, risk, standings = self.assess(snapshots, alerting)
         result.inference_seconds = perf_counter() - began
         result.errors = self._scorer.update(snapshots, result.predictions, cases)
-        result.alerts = self._alerts.update(snapshots, result.predictions, cases, alerting)
+        result.alerts = self._alerts.build(snapshots, result.predictions, clocks, standings)
+        keep_standings(self.sla, snapshots, clocks, risk, standings, cases)
         return result
 
-    def _predict(self, snapshots: list[CaseSnapshot]) -> list[Prediction]:
+    def _estimate(
+        self, states: list[Case], steps: Integers, as_of: Floats, clocks: Readings
+    ) -> Estimates:
         """Where the model fails, halve the batch, so that only cases at fault get a baseline."""
-        try:
-            return predict(self.model, snapshots, self._baseline)
-        except Exception as error:
-            if not self._has_failed:
-                logger.error("The model failed, so some predictions are baselines: %r", error)
-                self._has_failed = True
-        if len(snapshots) == 1:
-            return predict(self.model, snapshots, baseline=True)
-        half = len(snapshots) // 2
-        return self._predict(snapshots[:half]) + self._predict(snapshots[half:])
+        parts, left, tries = [], [(0, len(states))], 0
+        while left:
+            start, stop = left.pop()
+            rows, tries = slice(start, stop), tries + 1
+            given = states[rows], steps[rows], as_of[rows], clocks.of_rows(rows)
+            try:
+                parts.append(self._forecaster.estimate(*given, baseline=tries > MAX_MODEL_TRIES))
+                continue
+            except Exception as error:
+                if tries > MAX_MODEL_TRIES:
+                    raise
+                if not self._has_failed:
+                    logger.error("The model failed, so some predictions are baselines: %r", error)
+                    self._has_failed = True
+            if stop - start == 1:
+                parts.append(self._forecaster.estimate(*given, baseline=True))
+            else:
+                left += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
+        return Estimates(*map(np.concatenate, zip(*parts, strict=True))) if tries > 1 else parts[0]

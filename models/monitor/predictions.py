@@ -1,78 +1,83 @@
-"""Reads prediction messages off a batch's forecast."""
+"""Builds prediction messages from a batch's arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import compress, repeat
+from itertools import repeat
 
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
 from forecase.events.event import LATEST
-from forecase.events.messages import NextActivity, Prediction, Quantiles
-from forecase.models.case.state import Case
-from forecase.models.distribution import END, UNSEEN, Floats, Integers
+from forecase.events.messages import NextActivity, Prediction, Quantiles, TargetStanding
+from forecase.models.distribution import UNSEEN, Flags, Floats, Integers
 from forecase.models.model import Model
+from forecase.models.monitor.forecaster import Estimates
 from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.sla.status import ABSENT, SOURCES, STATUSES, Readings
+from forecase.models.sla.targets import Phase, Sla
 
 LISTED_ACTIVITIES = 3
-PUBLISHED_LEVELS = np.array([0.1, 0.5, 0.9])
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def predict(
-    model: Model, snapshots: Sequence[CaseSnapshot], baseline: bool = False
+def build_predictions(
+    model: Model,
+    sla: Sla,
+    snapshots: Sequence[CaseSnapshot],
+    clocks: Readings,
+    estimates: Estimates,
+    statuses: Integers,
+    began_midway: Flags,
 ) -> list[Prediction]:
-    """One prediction a moment, from the networks or else from the lookup table."""
-    states = [snapshot.state for snapshot in snapshots]
-    as_of = np.array([snapshot.as_of for snapshot in snapshots])
-    deadline = np.array([snapshot.deadline for snapshot in snapshots])
-    last_time = np.array([state.time for state in states])
-    ended_at = np.array([np.nan if m.ended_at is None else m.ended_at for m in snapshots])
-    running = np.isnan(ended_at)
-
-    # A case that has ended needs no model: it ends here, in no time.
-    next_steps = np.zeros((len(snapshots), model.encoder.vocabulary.size))
-    next_steps[:, END] = 1
-    gap, remaining = np.zeros((2, len(snapshots), len(PUBLISHED_LEVELS)))
-    risk = np.zeros(len(snapshots))
-    if asked := list(compress(states, running.tolist())):
-        if baseline:
-            forecast = model.lookup.forecast(np.array([each.step for each in snapshots])[running])
-        else:
-            forecast = model.forecast(asked, (as_of - last_time)[running])
-        next_steps[running] = forecast.next_steps
-        gap[running] = forecast.quantiles(forecast.gap, PUBLISHED_LEVELS)
-        remaining[running] = forecast.quantiles(forecast.remaining, PUBLISHED_LEVELS)
-        risk[running] = forecast.chance_of_lasting((deadline - as_of)[running])
-    risk[np.where(running, last_time, ended_at) > deadline] = 1
-
-    # The networks are trained apart, but no case ends before its next event.
-    gap, remaining = np.minimum(gap, remaining).round(), remaining.round()
-    triggers = [snapshot.trigger for snapshot in snapshots]
-    is_closed = np.array([trigger == "closed" for trigger in triggers])
+    as_of = np.array([each.as_of for each in snapshots])
+    ended_at = np.array(
+        [each.ended_at if each.trigger == "closed" else None for each in snapshots], float
+    )
+    expected_end = np.where(np.isnan(ended_at), as_of + estimates.remaining[:, 1], ended_at)
+    named = [_targets(sla, clocks, estimates.risk, statuses)] if len(sla.targets) > 1 else []
     return list(
         map(
             Prediction,
             _ids(snapshots, as_of),
-            triggers,
-            [snapshot.case_id for snapshot in snapshots],
-            [state.position for state in states],
-            [snapshot.activity for snapshot in snapshots],
+            [each.trigger for each in snapshots],
+            [each.case_id for each in snapshots],
+            [each.state.position for each in snapshots],
+            [each.activity for each in snapshots],
             _datetimes(as_of),
-            _likeliest(next_steps, model.encoder.vocabulary.names),
-            map(Quantiles, *gap.astype(np.int64).T.tolist()),
-            map(Quantiles, *remaining.astype(np.int64).T.tolist()),
-            _datetimes(np.where(is_closed, ended_at, as_of + remaining[:, 1])),
-            _datetimes(deadline),
-            [snapshot.deadline_source for snapshot in snapshots],
-            risk.clip(0, 1).round(4).tolist(),
+            _likeliest(estimates.next_steps, model.encoder.vocabulary.names),
+            map(Quantiles, *estimates.gap.astype(np.int64).T.tolist()),
+            map(Quantiles, *estimates.remaining.astype(np.int64).T.tolist()),
+            _datetimes(expected_end),
+            _datetimes(clocks.deadline[:, 0]),
+            map(SOURCES.__getitem__, clocks.source[:, 0].tolist()),
+            estimates.risk[:, 0].tolist(),
             repeat(model.card.version),
-            _began_midway(model, states),
-            repeat(baseline),
-            [each.trigger == "closed" and each.state.ended_at is None for each in snapshots],
+            began_midway.tolist(),
+            estimates.is_baseline.tolist(),
+            [each.is_inferred_end for each in snapshots],
+            (clocks.phase[:, 0] == Phase.PAUSED).tolist(),
+            *named,
         )
     )
+
+
+def _targets(
+    sla: Sla, clocks: Readings, risk: Floats, statuses: Integers
+) -> Iterable[dict[str, TargetStanding]]:
+    found: list[dict[str, TargetStanding]] = [{} for _ in range(len(risk))]
+    for index, target in enumerate(sla.targets[1:], 1):
+        own = np.flatnonzero(statuses[:, index] != ABSENT), index
+        standings = map(
+            TargetStanding,
+            map(STATUSES.__getitem__, statuses[own].tolist()),
+            _datetimes(clocks.deadline[own]),
+            risk[own].tolist(),
+            *np.rint([clocks.allowed[own], clocks.used[own]]).astype(np.int64).tolist(),
+        )
+        for row, standing in zip(own[0].tolist(), standings, strict=True):
+            found[row][target.name] = standing
+    return found
 
 
 def _ids(snapshots: Sequence[CaseSnapshot], as_of: Floats) -> list[str]:
@@ -91,11 +96,6 @@ def _datetimes(seconds: Floats) -> Iterator[datetime]:
 def _microseconds(seconds: Floats) -> Integers:
     fraction, whole = np.modf(seconds)
     return whole.astype(np.int64) * 1_000_000 + (fraction * 1e6).round().astype(np.int64)
-
-
-def _began_midway(model: Model, states: Sequence[Case]) -> list[bool]:
-    first_steps = np.array([state.first_step for state in states], dtype=np.uint64)
-    return (model.lookup.starts_cases[model.encoder.vocabulary.places(first_steps)] == 0).tolist()
 
 
 def _likeliest(left: Floats, names: list[str | None]) -> list[list[NextActivity]]:

@@ -1,19 +1,21 @@
-"""A moment at which a case gets a prediction."""
+"""A snapshot of a case at a moment when it gets a prediction."""
 
 import msgspec
 
-from forecase.events.messages import DeadlineSource, Trigger
+from forecase.events.messages import Trigger
 from forecase.models.case.state import Case
 
 
 class CaseSnapshot(msgspec.Struct, gc=False):
     case_id: str
-    state: Case  # a snapshot, since later events of the batch change the case itself
+    state: Case  # a copy, since later events of the batch change the case itself
     trigger: Trigger
     as_of: float
     activity: str
     step: int  # the last step's place in the model's vocabulary
-    deadline: float
-    deadline_source: DeadlineSource
     ended_at: float | None  # by the user's word or, once the case is closed, by inference
     is_late: bool = False
+
+    @property
+    def is_inferred_end(self) -> bool:
+        return self.ended_at != self.state.ended_at

@@ -1,4 +1,4 @@
-"""A model's networks together, behind one call from features to probabilities."""
+"""The ensemble of a model's networks, behind one call from features to probabilities."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from forecase.models.networks.cgan_published import PublishedGenerator
 from forecase.models.networks.cqrnn import AttBiCqrnn
 from forecase.models.networks.layers import Logits
 from forecase.models.networks.mixture import MixtureOfExperts
-from forecase.models.networks.spec import TASKS, EnsembleSpec, NetworkSpec, Task
+from forecase.models.networks.spec import EnsembleSpec, NetworkSpec, Task
 from forecase.models.networks.ssmf import Ssmf
 from forecase.models.networks.xlnet import Xlnet
 
@@ -32,9 +32,9 @@ class Ensemble(nn.Module):
         self.parts = nn.ModuleList(_build(sizes, part) for part in architecture.parts)
 
     def forward(self, features: Tensor) -> Tensor:
-        """[cases, features] to [cases, steps + gap bins + remaining bins] probabilities."""
+        """[cases, features] to [cases, outputs] probabilities, task after task."""
         answers = [network(features) for network in self.parts]
-        return torch.cat([self._blend(answers, task) for task in TASKS], dim=1)
+        return torch.cat([self._blend(answers, task) for task in self.sizes.outputs], dim=1)
 
     def _blend(self, answers: list[Logits], task: Task) -> Tensor:
         (blend, total), *others = [

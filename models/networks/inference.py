@@ -42,10 +42,10 @@ class Inference:
     def __init__(self, networks: Ensemble) -> None:
         is_on_gpu = next(networks.parameters()).is_cuda
         self._pass = GpuPass(networks) if is_on_gpu else CpuPass(networks)
-        self._cuts = np.cumsum([networks.sizes.steps, networks.sizes.gap_bins]).tolist()
+        self._cuts = np.cumsum(list(networks.sizes.outputs.values()))[:-1].tolist()
 
     def run(self, features: Features) -> list[Features]:
-        """Probabilities of the next steps, the gap's bins and the remaining time's bins."""
+        """Probabilities of the next steps, and of the bins of each duration."""
         rows = self._pass.rows
         parts = [self._pass(features[at : at + rows]) for at in range(0, len(features), rows)]
         return np.split(np.concatenate(parts), self._cuts, axis=1)

@@ -96,8 +96,7 @@ class Head(nn.Module):
 
     def __init__(self, sizes: Sizes, part: NetworkSpec, summary: int) -> None:
         super().__init__()
-        outcomes = {"step": sizes.steps, "gap": sizes.gap_bins, "remaining": sizes.remaining_bins}
-        self.tasks, self.split = list(part.weights), [outcomes[task] for task in part.weights]
+        self.tasks, self.split = list(part.weights), [sizes.outputs[task] for task in part.weights]
         self.context = ContextEmbedding(sizes, part.width) if part.reads_context else None
         self.summary = nn.Linear(summary, part.width, bias=not part.reads_context)
         self.hidden = nn.Linear(part.width, part.width)

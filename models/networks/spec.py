@@ -1,15 +1,16 @@
-"""Describes a model's networks, well enough to build them again. Reading it needs no torch."""
+"""The specs from which a model's networks are built. Reading them needs no torch."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Task = Literal["step", "gap", "remaining"]
-TASKS: tuple[Task, ...] = ("step", "gap", "remaining")
+# One of these three, or an SLA clock. `Sizes.outputs` lists a model's.
+Task = str
+TASKS = ("step", "gap", "remaining")
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """One network. A model's answer to each task is the weighted mean of its parts' answers."""
+    """One network. A model's answer to each task is the weighted mean of its networks' answers."""
 
     kind: str
     weights: dict[Task, float] = field(default_factory=lambda: dict.fromkeys(TASKS, 1.0))

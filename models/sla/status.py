@@ -1,75 +1,188 @@
-"""The rules of watching a case: its deadline, when to look again, and how it stands."""
+"""How cases stand to their targets, a batch at a time.
 
-import math
+The worker, training's labels, the scores, the threshold table and the page all read it from here.
+"""
 
-from forecase.config.settings import Rules
-from forecase.events.messages import DeadlineSource
-from forecase.models.case.state import Case, Status
-from forecase.models.model import Model
-from forecase.models.monitor.snapshot import CaseSnapshot
-from forecase.models.sla.targets import Sla
-from forecase.times import MINUTE
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, get_args
 
-DEFAULT_THRESHOLD = 0.7
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from forecase.events.messages import AlertKind, DeadlineSource, Status
+from forecase.models.case.state import Case
+from forecase.models.distribution import Flags, Floats, Integers
+from forecase.models.sla.clock import BY_SLA, NO_DEADLINE, SENT, ClockArray, clock_array
+from forecase.models.sla.targets import Phase, Sla
+
 # A case at risk recovers only well below the threshold, so that it cannot flap around it.
 RECOVERY_SHARE = 0.6
-CLOSING_CONFIDENCE = 0.95
-CHECKS_BEFORE_DEADLINE = 20
-MIN_CHECK_SECONDS = 5.0
+
+# A status is stored as its place here. The first three are also the alert levels.
+STATUSES: tuple[Status, ...] = get_args(Status)
+FINE, AT_RISK, OVERDUE, PAUSED, MET, MISSED, CANCELLED, ABSENT = range(8)
+ALERT_KINDS: tuple[AlertKind, ...] = ("recovered", "at_risk", "missed")  # by level
+SOURCES: tuple[DeadlineSource, ...] = ("typical", "sla", "event")
+# What a clock says of the alert level, where it does not dictate FINE or OVERDUE.
+KEEP_MISS, KEEP_WARNING, KEEP, BY_RISK = range(3, 7)
 
 
-class Watch:
-    def __init__(self, model: Model, rules: Rules, sla: Sla) -> None:
-        self.threshold = rules.threshold or DEFAULT_THRESHOLD
-        self._sla = sla
-        self._typical = model.card.typical_duration
-        self._closes_after = self._likely_over_after = [math.inf] * len(model.lookup.gaps)
-        if not (model.card.ends_are_named or rules.end_activity):
-            self._closes_after = model.lookup.silence_that_ends(CLOSING_CONFIDENCE).tolist()
-            self._likely_over_after = model.lookup.silence_that_ends(0.5).tolist()
+class Reading(NamedTuple):
+    """One case's clock for one target. Seconds are working ones where the source is `BY_SLA`."""
 
-    def deadline(self, case: Case, as_of: float) -> tuple[float, DeadlineSource]:
-        if case.sent_deadline is not None:
-            return case.sent_deadline, "event"
-        if (agreed := self._sla.deadline(case, as_of)) is not None:
-            return agreed, "sla"
-        return case.start + self._typical, "typical"
+    applies: bool
+    phase: int
+    source: int
+    deadline: float
+    allowed: float
+    used: float
+    paused: float
+    is_late: bool
+    is_certain: bool
 
-    def is_paused(self, case: Case) -> bool:
-        return self._sla.has_pauses and case.step in self._sla.pauses
 
-    def closes_at(self, case: Case, step: int) -> float:
-        """When the silence after the last step will be long enough to infer the end."""
-        return case.time + self._closes_after[step]
+@dataclass(frozen=True)
+class Readings:
+    """Each is [cases, targets]. `Reading` has the same fields for one of them."""
 
-    def next_check(self, case: Case, step: int) -> float:
-        """Evenly through the allowed time and at the deadline, then ever more rarely."""
-        now, deadline = case.scored_at, case.deadline
-        allowed = deadline - case.start
-        if now < deadline and not self.is_paused(case):
-            interval = allowed / CHECKS_BEFORE_DEADLINE
-            interval = interval if interval > MIN_CHECK_SECONDS else MIN_CHECK_SECONDS
-            # The margin keeps rounding from landing on the present check again.
-            due = deadline - interval * int((deadline - now) / interval - 0.001)
-        else:
-            due = now + max(now - case.time, allowed / 4, MINUTE)
-        closes_at = self.closes_at(case, step)
-        return due if due < closes_at else max(now, closes_at)
+    applies: Flags  # it has started, and makes a promise about this case
+    phase: NDArray[np.uint8]
+    source: NDArray[np.uint8]
+    deadline: Floats
+    allowed: Floats
+    used: Floats
+    paused: Floats
+    is_late: Flags  # more than the time allowed is used
+    is_certain: Flags  # false where the case's start, or other facts, were never seen
+    verdict: Integers  # for `alert_levels`
+    is_running: Flags  # [cases]: the case itself has not ended
 
-    def status(self, before: Status, snapshot: CaseSnapshot, risk: float) -> Status:
-        state, deadline, ended_at = snapshot.state, snapshot.deadline, snapshot.ended_at
-        if ended_at is not None:
-            return "overdue" if ended_at > deadline else "fine"
-        if self.is_paused(state):
-            # Nothing new is raised. A miss stands only if it came before the pause.
-            return "fine" if before == "overdue" and snapshot.as_of <= deadline else before
-        if state.time > deadline:
-            return "overdue"
-        if state.scored_at >= deadline:
-            likely_over = state.scored_at - state.time >= self._likely_over_after[snapshot.step]
-            return before if likely_over else "overdue"
-        if risk >= self.threshold:
-            return "at_risk"
-        # An event that is older than the last check knows less than that check did.
-        holds = risk >= self.threshold * RECOVERY_SHARE or snapshot.as_of < state.scored_at
-        return "at_risk" if before == "at_risk" and holds else "fine"
+    def at(self, row: int, target: int) -> Reading:
+        return Reading._make(getattr(self, name).item(row, target) for name in Reading._fields)
+
+    def of_rows(self, rows: slice | Flags | Integers) -> "Readings":
+        return Readings(*(each[rows] for each in vars(self).values()))
+
+    @property
+    def is_open(self) -> Flags:
+        return self.applies & (self.phase < Phase.STOPPED)
+
+    def risk(self, chance: Floats) -> Floats:
+        """The chance that an open target is missed counts only while it is not yet late."""
+        is_missed = self.is_late & (self.phase != Phase.CANCELLED)
+        is_missed &= (self.verdict != KEEP) | (self.phase == Phase.STOPPED)
+        return np.where(is_missed, 1.0, np.where(self.is_open, chance.clip(0, 1).round(4), 0.0))
+
+    def statuses(self, levels: Integers) -> Integers:
+        is_open = self.phase < Phase.STOPPED
+        while_open = np.where((self.phase == Phase.PAUSED) & (levels != OVERDUE), PAUSED, levels)
+        result = np.where(self.phase == Phase.CANCELLED, CANCELLED, MET + self.is_late)
+        shown = self.applies & (is_open | self.is_certain)
+        return np.where(shown, np.where(is_open, while_open, result), ABSENT)
+
+
+def working_time(sla: Sla, clocks: ClockArray, at: Floats) -> tuple[Floats, Floats]:
+    """The [cases, targets] seconds for which the clocks have run by then, and been paused."""
+    since = np.empty(clocks.shape)
+    for index, target in enumerate(sla.targets):
+        since[:, index] = target.calendar.between_many(clocks["since"][:, index], at)
+    return (
+        clocks["used"] + np.where(clocks["phase"] == Phase.RUNNING, since, 0),
+        clocks["paused"] + np.where(clocks["phase"] == Phase.PAUSED, since, 0),
+    )
+
+
+def read_clocks(
+    sla: Sla,
+    cases: Sequence[Case],
+    as_of: Floats,
+    checked_at: Floats | None = None,
+    is_over: ArrayLike = False,
+    typical_duration: float = np.inf,
+    began_midway: ArrayLike = False,
+    likely_over_after: ArrayLike = np.inf,
+) -> Readings:
+    """The clocks at `as_of`. One that had run out by `checked_at`, a later check, stays late.
+
+    A case that `is_over` ended with its last event, though nothing said so. One that has been
+    quiet for `likely_over_after` seconds has probably done so.
+    """
+    clocks = clock_array(cases, len(sla.targets))
+    start, last = np.array([case.start for case in cases]), np.array([case.time for case in cases])
+    ended_at = np.array([case.ended_at for case in cases], float)
+    at = np.where(is_over, last, as_of)
+    now = np.where(is_over, last, as_of if checked_at is None else checked_at)[:, None]
+    used, paused = working_time(sla, clocks, at)
+    phase, source, expires = clocks["phase"], clocks["source"], clocks["expires"].copy()
+    deadline, allowed = clocks["deadline"].copy(), clocks["allowed"].copy()
+    is_open = phase < Phase.STOPPED
+    if (is_on_hold := (phase == Phase.PAUSED) & (source == BY_SLA) & np.isinf(expires)).any():
+        for index, target in enumerate(sla.targets):
+            rows = is_on_hold[:, index]
+            left = (allowed - used)[rows, index]
+            deadline[rows, index] = target.calendar.after_many(at[rows], left)
+
+    # A deadline that was sent or made up is a plain time, which nothing moves.
+    is_typical, is_plain = source[:, 0] == NO_DEADLINE, source[:, 0] != BY_SLA
+    deadline[is_typical, 0] = expires[is_typical, 0] = start[is_typical] + typical_duration
+    allowed[is_plain, 0] = (deadline[:, 0] - start)[is_plain]
+    used[is_plain, 0] = (np.where(is_open[:, 0], at, clocks["since"][:, 0]) - start)[is_plain]
+
+    judged_at = np.where(is_open, now, clocks["since"])
+    is_quiet = is_open & (now > last[:, None])
+    is_late = (judged_at > expires) | ((judged_at == expires) & is_quiet)
+    if np.any(is_over):
+        ends = [Phase.CANCELLED if each.rules.stop else Phase.STOPPED for each in sla.targets]
+        ends_here = is_open & (phase != Phase.WAITING) & np.reshape(is_over, (-1, 1))
+        phase = np.where(ends_here, np.array(ends, np.uint8), phase)
+        is_open = phase < Phase.STOPPED
+
+    is_sent, lacks_facts = source == SENT, clocks["lacks"] != 0
+    lacks_start = np.reshape(began_midway, (-1, 1)) & [not t.rules.start for t in sla.targets]
+    is_certain = is_sent | ~(lacks_facts | lacks_start)
+    applies = (phase != Phase.WAITING) & (source != NO_DEADLINE) & is_certain
+    # Every prediction has a deadline. For a case seen midway it is the latest that it can be.
+    applies[:, 0] = True
+
+    is_likely_over = now[:, 0] - last >= likely_over_after
+    may_be_over = is_open & is_likely_over[:, None] & (last[:, None] <= expires)
+    verdict = np.where(phase == Phase.PAUSED, KEEP_WARNING, np.where(is_open, BY_RISK, FINE))
+    verdict = np.where(is_late, np.where(may_be_over, KEEP, OVERDUE), verdict)
+    verdict[phase == Phase.CANCELLED] = KEEP_MISS  # a deadline that passed is not "recovered"
+    verdict[~applies] = FINE
+    verdict[lacks_facts & ~is_sent] = KEEP
+    times = deadline, allowed, used, paused
+    is_running = np.isnan(ended_at) & np.logical_not(is_over)
+    return Readings(applies, phase, source, *times, is_late, is_certain, verdict, is_running)
+
+
+def alert_levels(
+    verdict: Integers,
+    risk: Floats,
+    thresholds: float | Floats,
+    is_first: Flags,
+    before: ArrayLike = FINE,
+    is_delayed: Flags | bool = False,
+) -> Integers:
+    """FINE, AT_RISK or OVERDUE for [moments, targets], with each case's moments together in order.
+
+    `before` has the levels ahead of a case's first moment. An event that `is_delayed` knows less
+    than the last check did, so it takes no warning back.
+    """
+    lingers = (risk >= thresholds * RECOVERY_SHARE) | is_delayed
+    by_risk = np.where(risk >= thresholds, AT_RISK, np.where(lingers, KEEP_WARNING, FINE))
+    verdict = np.where(verdict == BY_RISK, by_risk, verdict)
+    before, keeps_miss = np.asarray(before), (verdict == KEEP_MISS) | (verdict == KEEP)
+    is_overdue = carry_forward(verdict == OVERDUE, ~keeps_miss, is_first, before == OVERDUE)
+    is_warned = carry_forward(verdict == AT_RISK, verdict <= KEEP_MISS, is_first, before == AT_RISK)
+    return np.where(is_overdue, OVERDUE, is_warned)
+
+
+def carry_forward(
+    values: Flags | Integers, is_set: Flags, is_first: Flags, before: ArrayLike
+) -> NDArray[Any]:
+    """Where a value is not set, the last one of its case that was, or else the one `before`."""
+    values = np.where(is_set, values, before)
+    rows = np.where(is_set | is_first[:, None], np.arange(len(values))[:, None], 0)
+    return values[np.maximum.accumulate(rows), np.arange(values.shape[1])]

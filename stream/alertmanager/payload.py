@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.messages import Alert
 from forecase.stream.metrics.cases import prometheus_name
 
@@ -32,6 +33,7 @@ def payload_of(alert: Alert, process: str, page_url: str) -> AlertPayload:
         "process": process,
         "case_id": alert.case_id,
         "kind": alert.kind,
+        "target": alert.target,
     }
     for name, value in alert.labels.items():
         valid = prometheus_name(name)
@@ -41,12 +43,15 @@ def payload_of(alert: Alert, process: str, page_url: str) -> AlertPayload:
         if value:
             labels[valid] = value
     link = f"{page_url}/case?id={quote(alert.case_id, safe='')}"
+    own = alert.targets.get(alert.target)
+    deadline, risk = (own.deadline, own.risk) if own else (alert.deadline, alert.deadline_risk)
+    which = "" if alert.target == DEFAULT_TARGET else f" for {alert.target}"
     annotations = {
-        "summary": f"Case {alert.case_id} {_SUMMARIES[alert.kind]}",
+        "summary": f"Case {alert.case_id} {_SUMMARIES[alert.kind]}{which}",
         "description": "\n".join(alert.reasons),
         "activity": alert.activity,
-        "deadline": _rfc3339(alert.deadline),
-        "deadline_risk": f"{alert.deadline_risk:.0%}",
+        "deadline": _rfc3339(deadline),
+        "deadline_risk": f"{risk:.0%}",
         "expected_end": _rfc3339(alert.expected_end),
         "as_of": _rfc3339(alert.as_of),
         "link": link,

@@ -5,6 +5,7 @@ tell which alerts went out or which timers fired, so that is restored here, befo
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,8 +13,10 @@ from itertools import islice
 import msgspec
 
 from forecase.events.messages import Alert
-from forecase.models.case.state import ALERT_KINDS, Status
+from forecase.models.case.hashing import fingerprint
 from forecase.models.monitor.monitor import BatchResult, Monitor
+from forecase.models.monitor.standings import restore_alerts
+from forecase.models.sla.status import ALERT_KINDS
 from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.checkpoint.outbox import encode_result
 from forecase.stream.kafka.reader import read_to_end
@@ -25,7 +28,6 @@ logger = logging.getLogger(__name__)
 
 CASES_A_COMMIT = 2_048
 
-_STATUSES = {kind: status for status, kind in ALERT_KINDS.items()}
 _decode = msgspec.json.Decoder(Alert).decode
 
 
@@ -40,8 +42,7 @@ def finish_rebuild(
     for alerted in last_alerts(topics, on_progress):
         transaction = CaseTransaction.begin(store, alerted)
         for case_id, case in transaction.cases.items():
-            case.status = case.alerted = alerted[case_id]
-            case.has_alerted = True
+            restore_alerts(case, alerted[case_id])
         committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
 
     times = [each.timers_until for each in committer.latest.rebuild.values() if each.timers_until]
@@ -55,17 +56,23 @@ def finish_rebuild(
     logger.warning("The rebuild is complete.")
 
 
-def last_alerts(topics: Topics, on_progress: Callable[[], None]) -> Iterator[dict[str, Status]]:
-    """In batches of cases. An alert that was delivered again does not displace a newer one."""
-    last: dict[str, tuple[int, float, Status]] = {}
+def last_alerts(
+    topics: Topics, on_progress: Callable[[], None]
+) -> Iterator[dict[str, dict[int, int]]]:
+    """Each target's last alert level by its key, in batches of cases.
+
+    An alert that was delivered again does not displace a newer one.
+    """
+    last: defaultdict[str, dict[int, tuple[int, float, int]]] = defaultdict(dict)
     for records in read_to_end(topics, "alerts"):
         on_progress()
         for record in records:
             with suppress(msgspec.DecodeError):
                 alert = _decode(record.value or b"")
-                ordered = alert.position, alert.as_of.timestamp(), _STATUSES[alert.kind]
-                last[alert.case_id] = max(ordered, last.get(alert.case_id, ordered))
-    left = ((case_id, status) for case_id, (_, _, status) in last.items())
+                ordered = alert.position, alert.as_of.timestamp(), ALERT_KINDS.index(alert.kind)
+                own, key = last[alert.case_id], fingerprint(alert.target)
+                own[key] = max(ordered, own.get(key, ordered))
+    left = ((case_id, {key: each[2] for key, each in own.items()}) for case_id, own in last.items())
     while batch := dict(islice(left, CASES_A_COMMIT)):
         yield batch
         on_progress()

@@ -7,7 +7,8 @@ from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.doctor.findings import Finding, Note, finding
-from forecase.stream.doctor.sample_checks import check_messages, check_rules, compare_with_model
+from forecase.stream.doctor.rule_checks import check_rules, compare_with_workers
+from forecase.stream.doctor.sample_checks import check_messages, compare_with_model
 from forecase.stream.doctor.sampling import sample_events
 from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
 from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
@@ -26,8 +27,10 @@ def examine(
     name = topics.options.topic
     yield (model := finding("model", lambda: f"version {monitor().model.card.version}"))
     if model.passed:
-        yield finding("rules", lambda: check_rules(monitor()))
-    yield finding("Redis", partial(_redis, store))
+        yield from check_rules(monitor())
+    yield (redis := finding("Redis", partial(_redis, store)))
+    if model.passed and redis.passed:
+        yield finding("workers", lambda: compare_with_workers(store, monitor()))
     yield (kafka := finding("Kafka", lambda: f"{topics.brokers()} at {topics.options.kafka}"))
     if not kafka.passed:
         return

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from forecase.errors import ForecaseError, closest
+from forecase.errors import ForecaseError
 from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case
 from forecase.models.distribution import UNSEEN
 from forecase.models.monitor.monitor import Monitor
+from forecase.models.sla.clock import NO_DEADLINE, clocks_of
 from forecase.stream.doctor.findings import Finding, Note, finding
+from forecase.stream.doctor.rule_checks import with_guesses
 from forecase.stream.doctor.sampling import Sample
 
 # Some bad messages and new activities are normal. More than this share is a setting gone wrong.
@@ -27,22 +29,6 @@ def check_messages(sample: Sample) -> str:
     if not sample.events:
         return Note("none yet. Run this again once some have come.")
     return f"{counts} among the newest"
-
-
-def check_rules(monitor: Monitor) -> str:
-    """A mistyped end activity would leave every case open, and in the end overdue."""
-    rules, steps = monitor.rules, filter(None, monitor.model.encoder.vocabulary.names)
-    trained = {name for step in steps for name in (step, step.rpartition("+")[0])}
-    # Training checked these against the log, and learns no step that comes only after an end.
-    trained |= set(monitor.model.card.recipe.rules.end_activity)
-    named = [*rules.end_activity, *rules.reopen_activity, *rules.pause_activity]
-    unknown = [name for name in named if not trained & {name, name.rpartition("+")[0] or name}]
-    if not unknown:
-        return "usable"
-    text = f"The model never saw {_with_guesses(unknown, trained)}. Check the spelling."
-    if rules.end_activity and set(rules.end_activity) <= set(unknown):
-        raise ForecaseError(f"No case would end. {text}")
-    return Note(text)
 
 
 def compare_with_model(sample: Sample, monitor: Monitor) -> Iterator[Finding]:
@@ -66,7 +52,7 @@ def _activities(sample: Sample, cases: dict[str, Case], monitor: Monitor) -> str
     share = unseen.total() / max(len(events), 1)
     if share > TOLERATED_SHARE:
         commonest = [name for name, _ in unseen.most_common(3)]
-        examples = _with_guesses(commonest, [name for name in vocabulary.names if name])
+        examples = with_guesses(commonest, [name for name in vocabulary.names if name])
         raise ForecaseError(
             f"{share:.0%} of the events have a name that the model never saw, such as "
             f"{examples}. Train on an export that names activities as the topic does."
@@ -85,14 +71,15 @@ def _attributes(cases: Collection[Case], monitor: Monitor) -> str:
 
 
 def _deadlines(cases: Collection[Case], monitor: Monitor) -> str:
-    rules = monitor.rules
-    agreed = sum(case.deadline_source != "typical" for case in cases)
+    agreed = sum(any(each.source != NO_DEADLINE for each in clocks_of(case)) for case in cases)
+    seen = {
+        name: {(case.attributes or {}).get(name, "") for case in cases} - {""}
+        for name in monitor.sla.attributes
+    }
+    if doubts := [each for target in monitor.sla.targets for each in target.doubts(seen)]:
+        return Note(" ".join(doubts))
     if not agreed:
         return Note("no case has one, so no alert would be raised. Set --deadline or --sla.")
-    values = {(case.attributes or {}).get(rules.sla_by or "", "") for case in cases} - {""}
-    if values and not values & {each.rpartition("=")[0] for each in rules.sla}:
-        examples = ", ".join(map(repr, sorted(values)[:3]))
-        return Note(f"--sla names no {rules.sla_by} that was sent, such as {examples}.")
     return f"{agreed} of {len(cases)} cases have one"
 
 
@@ -103,11 +90,3 @@ def _times(cases: Collection[Case]) -> str:
         "no event is within a week of when it was sent, so no alert would be raised. Check "
         "--field timestamp=PATH, or pass --clock events for an old log."
     )
-
-
-def _with_guesses(names: Collection[str], trained: Collection[str]) -> str:
-    def with_guess(name: str) -> str:
-        guess = closest(name, trained)
-        return f"{name!r} (trained as {guess!r}?)" if guess else repr(name)
-
-    return ", ".join(map(with_guess, names))

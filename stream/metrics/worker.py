@@ -3,6 +3,7 @@
 import time
 from collections import Counter as Counts
 from collections.abc import Collection, Iterable
+from itertools import product
 from typing import get_args
 
 import numpy as np
@@ -46,6 +47,7 @@ class Metrics:
 
         self.lost_events = counter("lost_events", "Events that Kafka deleted unread.")
         self.task_restarts = counter("task_restarts", "New claims of the partitions.", "cause")
+        self.rules_differ = gauge("rules_differ", "1 while the workers have different rules.")
         self._events = counter("events", "Events accepted.")
         self._repeats = counter("repeated_events", "Events with a repeated id, or seeded already.")
         self._rejections = counter("rejections", "Messages that could not be used.")
@@ -53,7 +55,7 @@ class Metrics:
         self._predictions = counter("predictions", "Predictions published.", "trigger")
         self._baselines = counter("baseline_predictions", "Predictions for which the model failed.")
         self._partial = counter("partial_cases", "Cases first seen midway.")
-        self._alerts = counter("alerts", "Alerts published.", "kind")
+        self._alerts = counter("alerts", "Alerts published.", "kind", "target")
         self._new_activities = counter("unseen_activities", "Events of a step new to the model.")
         self._new_resources = counter("unseen_resources", "Events of a resource new to the model.")
         self._lag = gauge("lag_events", "Events waiting in this worker's partitions.")
@@ -71,8 +73,6 @@ class Metrics:
         self._latencies, self._latency_sum = np.zeros(len(SECONDS_BUCKETS) + 1, dtype=np.int64), 0.0
         for trigger in get_args(Trigger):
             self._predictions.labels(trigger)
-        for kind in get_args(AlertKind):
-            self._alerts.labels(kind)
         for cause in RESTART_CAUSES:
             self.task_restarts.labels(cause)
 
@@ -97,8 +97,8 @@ class Metrics:
         predictions = result.predictions
         for trigger, count in Counts([each.trigger for each in predictions]).items():
             self._predictions.labels(trigger).inc(count)
-        for kind, count in Counts([each.kind for each in result.alerts]).items():
-            self._alerts.labels(kind).inc(count)
+        for key, count in Counts([(each.kind, each.target) for each in result.alerts]).items():
+            self._alerts.labels(*key).inc(count)
         self._baselines.inc(sum([each.baseline for each in predictions]))
         midway = [each for each in predictions if each.partial and each.position == 1]
         self._partial.inc(sum(each.trigger == "event" for each in midway))
@@ -119,6 +119,8 @@ class Metrics:
         self.set_assignment((), 0, False, None)
 
     def collect(self) -> Iterable[Metric]:
+        for key in product(get_args(AlertKind), self._models.monitor.sla.names):
+            self._alerts.labels(*key)  # from 0, so that `increase` sees the first alert
         families = [*self._own.collect(), *self._current(), *self._accuracy.collect()]
         families += case_gauges(
             self._store if self._exports_cases else None, self._models.monitor.rules.label

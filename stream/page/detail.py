@@ -12,6 +12,7 @@ from forecase.events.messages import Prediction
 from forecase.models.case.state import RECENT, Case
 from forecase.models.features.vocabulary import Vocabulary
 from forecase.models.monitor.monitor import Monitor
+from forecase.models.monitor.reasons import explain
 from forecase.stream.page.errors import RefusalError
 from forecase.stream.page.rows import Row, rows_of
 from forecase.stream.state.store import Store
@@ -35,6 +36,7 @@ class Detail(Row):
     earlier_events: int
     forecast: Prediction | None  # as of `checked`; a case that is over has none
     reasons: list[str]
+    partial: bool  # it was first seen midway
 
 
 def look_up(store: Store, monitor: Monitor, case_id: str, now: float | None) -> Detail:
@@ -48,10 +50,12 @@ def look_up(store: Store, monitor: Monitor, case_id: str, now: float | None) -> 
     case = read_case(state)
     (row,) = rows_of(monitor, {case_id: case}, now)
     ended: datetime | None = None if case.ended_at is None else to_datetime(case.ended_at)
+    snapshot = monitor.last_snapshot(case_id, case)
+    (forecast,), clocks, _, _ = monitor.assess([snapshot])
+    lead = snapshot.state.lead
+    reasons = explain(monitor.model, snapshot, monitor.sla.targets[lead], clocks.at(0, lead))
     if case.is_taken_as_finished:
-        forecast, reasons, ended = None, [row.reason], row.last_event
-    else:
-        forecast, reasons = monitor.review(case_id, case)
+        ended = row.last_event
     events = _timeline(store, monitor.model.encoder.vocabulary, case)
     return Detail(
         **asdict(row),
@@ -62,6 +66,7 @@ def look_up(store: Store, monitor: Monitor, case_id: str, now: float | None) -> 
         earlier_events=case.position - len(events),
         forecast=None if ended else forecast,
         reasons=reasons,
+        partial=forecast.partial,
     )
 
 

@@ -7,10 +7,10 @@ from http import HTTPStatus
 from typing import Any, get_args
 from urllib.parse import urlencode
 
-from forecase.models.case.state import Status
+from forecase.events.messages import OpenStatus
 from forecase.stream.page.errors import RefusalError
 
-STATUSES: tuple[Status, ...] = get_args(Status)
+STATUSES: tuple[OpenStatus, ...] = get_args(OpenStatus)
 PAGE_SIZE = 50
 MAX_PAGE_SIZE = 1_000
 MAX_PAGE = 10_000_000

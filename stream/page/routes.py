@@ -97,8 +97,9 @@ class Routes:
     async def cases_csv(self, request: web.Request) -> web.StreamResponse:
         query, monitor = Query.read(request.query), self._models.monitor
         listing = await self._in_thread(lambda: Listing.read(self._store, monitor, query))
-        chunks = map(spreadsheet.lines, listing.all_rows())
-        chunk = spreadsheet.heading(monitor.rules.label) + await self._in_thread(
+        with_target = len(monitor.sla.targets) > 1
+        chunks = (spreadsheet.lines(rows, with_target) for rows in listing.all_rows())
+        chunk = spreadsheet.heading(monitor.rules.label, with_target) + await self._in_thread(
             lambda: next(chunks, b"")
         )
         response = web.StreamResponse(headers=HEADERS | _DOWNLOAD)

@@ -3,20 +3,30 @@
 from datetime import datetime
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from forecase.events.event import to_datetime
-from forecase.events.messages import DeadlineSource
-from forecase.models.case.state import Case, Status
+from forecase.events.messages import DeadlineSource, OpenStatus, TargetStanding
+from forecase.models.case.state import Case
 from forecase.models.monitor.monitor import Cases, Monitor
-from forecase.models.monitor.predictions import predict
-from forecase.models.monitor.reasons import explain
+from forecase.models.monitor.reasons import describe_clock, explain
 from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.monitor.standings import standings_of
+from forecase.models.sla.clock import BY_SLA, NO_DEADLINE
+from forecase.models.sla.status import SOURCES, Readings
+from forecase.models.sla.targets import Phase
+
+
+class TargetRow(TargetStanding):
+    text: str  # how its clock stands, in words
 
 
 class Row(msgspec.Struct, gc=False):
+    """The status, risk and deadline are those of `target`, which needs attention most."""
+
     case_id: str
-    status: Status
+    status: OpenStatus
     deadline_risk: float
     activity: str
     labels: dict[str, str]
@@ -29,33 +39,68 @@ class Row(msgspec.Struct, gc=False):
     checked: datetime  # when the status and the risk were last worked out
     as_of: datetime  # the present, by the worker's clock
     reason: str
+    target: str
+    targets: dict[str, TargetRow]  # those that apply, with a deadline that was agreed
+    needs_seeding: bool
 
 
 def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
     if not cases:
         return []
     snapshots = [_present(monitor, case_id, case, now) for case_id, case in cases.items()]
-    # Reasons are facts from the lookup table, so a list need not run the networks.
-    predictions = predict(monitor.model, snapshots, baseline=True)
-    return [
-        Row(
-            snapshot.case_id,
-            case.status,
-            case.risk,
-            snapshot.activity,
-            monitor.labels(case),
-            case.position,
-            to_datetime(case.start),
-            to_datetime(case.time),
-            prediction.deadline,
-            prediction.deadline_source,
-            case.due is not None and monitor.watch.is_paused(case),
-            to_datetime(case.scored_at),
-            prediction.as_of,
-            _most_telling(explain(monitor.model, snapshot, prediction)),
+    clocks = monitor.read_clocks(
+        [each.state for each in snapshots],
+        np.array([each.as_of for each in snapshots]),
+        is_over=np.array([each.is_inferred_end for each in snapshots]),
+    )
+    rows = []
+    for at, (case, snapshot) in enumerate(zip(cases.values(), snapshots, strict=True)):
+        state = snapshot.state
+        target, clock = monitor.sla.targets[state.lead], clocks.at(at, state.lead)
+        first, *others = explain(monitor.model, snapshot, target, clock)
+        # For a plain deadline the first only restates it, and a row already has that.
+        reason = others[0] if others and clock.source != BY_SLA else first
+        if len(monitor.sla.targets) > 1 and case.due is not None and clock.source == NO_DEADLINE:
+            reason = "no target is open"
+        row = Row(
+            case_id=snapshot.case_id,
+            status=case.status,
+            deadline_risk=case.risk,
+            activity=snapshot.activity,
+            labels=monitor.labels(case),
+            position=case.position,
+            started=to_datetime(case.start),
+            last_event=to_datetime(case.time),
+            deadline=to_datetime(clock.deadline),
+            deadline_source=SOURCES[clock.source],
+            paused=clock.phase == Phase.PAUSED,
+            checked=to_datetime(case.scored_at),
+            as_of=to_datetime(snapshot.as_of),
+            reason=reason,
+            target=target.name,
+            targets=_targets(monitor, state, clocks, at),
+            needs_seeding=state.needs_seeding,
         )
-        for case, snapshot, prediction in zip(cases.values(), snapshots, predictions, strict=True)
-    ]
+        rows.append(row)
+    return rows
+
+
+def _targets(monitor: Monitor, case: Case, clocks: Readings, at: int) -> dict[str, TargetRow]:
+    standings, found = standings_of(case), {}
+    for index, target in enumerate(monitor.sla.targets):
+        clock, (status, _, risk) = clocks.at(at, index), standings[target.key]
+        if status and clock.applies and clock.source != NO_DEADLINE:
+            found[target.name] = TargetRow(
+                *(
+                    status,
+                    to_datetime(clock.deadline),
+                    risk,
+                    round(clock.allowed),
+                    round(clock.used),
+                ),
+                describe_clock(target, clock, case.scored_at),
+            )
+    return found
 
 
 def _present(monitor: Monitor, case_id: str, case: Case, now: float | None) -> CaseSnapshot:
@@ -63,8 +108,3 @@ def _present(monitor: Monitor, case_id: str, case: Case, now: float | None) -> C
     if case.due is not None and now is not None and now > case.scored_at:
         case = replace(case, scored_at=now)
     return monitor.last_snapshot(case_id, case)
-
-
-def _most_telling(reasons: list[str]) -> str:
-    """The first reason restates the deadline, which a row already has."""
-    return reasons[1] if len(reasons) > 1 else reasons[0]

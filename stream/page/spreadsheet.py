@@ -30,12 +30,14 @@ _COLUMNS = (
 _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 
 
-def heading(label_names: Sequence[str]) -> bytes:
-    labels = [f"label_{name}" if name in _COLUMNS else as_text(name) for name in label_names]
-    return BYTE_ORDER_MARK + _encode([[*_COLUMNS, *labels]])
+def heading(label_names: Sequence[str], with_target: bool) -> bytes:
+    last = ["target"] * with_target
+    taken = (*_COLUMNS, *last)
+    labels = [f"label_{name}" if name in taken else as_text(name) for name in label_names]
+    return BYTE_ORDER_MARK + _encode([[*_COLUMNS, *labels, *last]])
 
 
-def lines(rows: Iterable[Row]) -> bytes:
+def lines(rows: Iterable[Row], with_target: bool) -> bytes:
     return _encode(
         [
             as_text(row.case_id),
@@ -51,6 +53,7 @@ def lines(rows: Iterable[Row]) -> bytes:
             _time(row.checked),
             as_text(row.reason),
             *map(as_text, row.labels.values()),
+            *[as_text(row.target)] * with_target,
         ]
         for row in rows
     )

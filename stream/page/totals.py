@@ -26,6 +26,7 @@ class Totals:
         self._tally = tally
         self._groups = {text: _group(text, label_names) for text in tally}
         self.open = sum(tally.values())
+        self.needing_seeding = sum(n for text, n in tally.items() if read_cell(text).needs_seeding)
 
     def cells(self, query: Query) -> dict[str, int]:
         """The part of the tally that passes the filters. The search plays no part in it."""
@@ -49,7 +50,7 @@ class Totals:
 
         def trouble(value: str) -> tuple[int, int, str]:
             total = counts[value].total()
-            return counts[value]["fine"] - total, -total, value
+            return -counts[value]["at_risk"] - counts[value]["overdue"], -total, value
 
         return {value: counts[value] for value in sorted(counts, key=trouble)}
 

@@ -75,6 +75,10 @@ class MemoryStore:
             )
             return list(islice(found, limit))
 
+    def expedite_timers(self) -> None:
+        with self._lock:
+            self._open = {key: (shard, 0.0, risk) for key, (shard, _, risk) in self._open.items()}
+
     def by_risk(self, skip: int, count: int) -> list[str]:
         with self._lock:
             ranked = sorted(self._open, key=lambda key: (self._open[key][2], key), reverse=True)

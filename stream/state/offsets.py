@@ -25,6 +25,7 @@ class PartitionState(msgspec.Struct, frozen=True):
     event_time: float | None = msgspec.field(name="log_time", default=None)
     # By which to find the offset again in a mirror. Unset, it is left out, as older states have it.
     last_read: tuple[int, int] | msgspec.UnsetType = msgspec.UNSET
+    rules: int | msgspec.UnsetType = msgspec.UNSET  # the key of its owner's
 
 
 class CommittedOffset(msgspec.Struct, frozen=True):
@@ -70,6 +71,11 @@ class StoredOffsets:
 
     def of(self, partition: int) -> PartitionState:
         return self.partitions.get(partition) or PartitionState()
+
+    @property
+    def rules(self) -> set[int]:
+        """The keys of the workers' rules, of which there should be one."""
+        return {each.rules for each in self.partitions.values() if each.rules is not msgspec.UNSET}
 
     def is_behind(self, committed: dict[int, CommittedOffset]) -> bool:
         """If so, the store has lost commits."""

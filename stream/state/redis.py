@@ -18,6 +18,7 @@ from forecase.errors import ForecaseError
 from forecase.stream.errors import TIMEOUT_SECONDS, reaching
 from forecase.stream.state.store import (
     MAX_NAMES,
+    SHARDS,
     STATE_FORMAT,
     CaseConflictError,
     Changes,
@@ -99,6 +100,10 @@ class RedisStore:
         found = self._call("EVAL", _DUE, len(keys), *keys, f"({before!r}", limit)
         return [each.decode() for each in found]
 
+    def expedite_timers(self) -> None:
+        for key in (f"{self._prefix}due:{shard}" for shard in range(SHARDS)):
+            self._call("ZUNIONSTORE", key, 1, key, "WEIGHTS", 0)
+
     def by_risk(self, skip: int, count: int) -> list[str]:
         found = self._call("ZREVRANGE", self._prefix + "risk", skip, skip + count - 1)
         return [each.decode() for each in found]
@@ -123,7 +128,7 @@ class RedisStore:
                 f"Redis at {self._where} may evict cases: its maxmemory-policy is {policy}. "
                 "Set maxmemory-policy to noeviction."
             )
-        if (found := self.metadata().get("format", str(STATE_FORMAT))) != str(STATE_FORMAT):
+        if int(found := self.metadata().get("format", STATE_FORMAT)) > STATE_FORMAT:
             raise ForecaseError(
                 f"Redis holds state of format {found}. Upgrade forecase to read it."
             )

@@ -9,7 +9,7 @@ SHARDS = 32
 MAX_NAMES = 10_000
 
 # A stored case is a format byte, a version that every write draws anew, and MessagePack.
-STATE_FORMAT = 1
+STATE_FORMAT = 2
 VERSION_BYTES = 8
 VERSION = slice(1, 1 + VERSION_BYTES)
 ABSENT = bytes(VERSION_BYTES)
@@ -67,6 +67,9 @@ class Store(Protocol):
 
     def due(self, shards: Iterable[int], before: float, limit: int) -> list[str]:
         """Up to `limit` cases whose timer fell due before then."""
+
+    def expedite_timers(self) -> None:
+        """Make every open case due. Its next write sets its timer right again."""
 
     def by_risk(self, skip: int, count: int) -> list[str]:
         """Open cases, the riskiest first."""

@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import msgspec
 
+from forecase.config.targets import DEFAULT_TARGET
 from forecase.errors import ForecaseError
+from forecase.events.messages import OpenStatus
+from forecase.models.case.format_1 import read_format_1
 from forecase.models.case.hashing import step_key
-from forecase.models.case.state import Case, Status
+from forecase.models.case.state import Case
+from forecase.models.monitor.standings import open_targets
 from forecase.stream.state.store import (
     ABSENT,
     STATE_FORMAT,
@@ -33,15 +37,23 @@ _encode_json = msgspec.json.Encoder().encode
 class Cell(NamedTuple):
     """The group in which an open case is counted."""
 
-    status: Status
+    status: OpenStatus  # of the target that needs attention most
     activity: str
     labels: dict[str, str]
+    named: dict[str, OpenStatus] | None = None  # where there are named targets, each open one's
+    needs_seeding: bool = False
+
+    @property
+    def targets(self) -> dict[str, OpenStatus]:
+        return {DEFAULT_TARGET: self.status} if self.named is None else self.named
 
 
 read_cell = msgspec.json.Decoder(Cell).decode
 
 
 def read_case(state: bytes) -> Case:
+    if state[0] == 1:
+        return read_format_1(state[VERSION.stop :])
     if state[0] != STATE_FORMAT:
         raise ForecaseError(f"A case is stored in format {state[0]}. Upgrade forecase to read it.")
     return _decode_case(state[VERSION.stop :])
@@ -67,6 +79,7 @@ class CaseTransaction:
     def prepare(self, monitor: "Monitor", keep_seconds: float) -> Changes:
         """The cases as they are now, on condition that the store still has them as they were."""
         cases = self.cases
+        monitor.apply_rules(cases.values())
         before = [case.counted_as for case in cases.values()]
         after = _cells(cases.values(), monitor)
         shards = []
@@ -93,17 +106,23 @@ class CaseTransaction:
 def _cells(cases: Iterable[Case], monitor: "Monitor") -> list[str]:
     """Each case's `Cell` as text, or an empty string if it is not open."""
     vocabulary, has_labels = monitor.model.encoder.vocabulary, bool(monitor.rules.label)
+    has_named_targets = len(monitor.sla.targets) > 1
     known: dict[object, str] = {}
 
-    def describe(case: Case) -> str:
+    def describe(case: Case, named: dict[str, OpenStatus] | None) -> str:
         activity = vocabulary.names[vocabulary.place(case.step)] or OTHER
-        return _encode_json((case.status, activity, monitor.labels(case))).decode()
+        cell = Cell(case.status, activity, monitor.labels(case), named, case.needs_seeding)
+        return _encode_json(cell if named is not None or case.needs_seeding else cell[:3]).decode()
 
     cells = []
     for case in cases:
-        key = case.status, case.step, has_labels and tuple(monitor.labels(case).values())
+        named = open_targets(monitor.sla, case) if has_named_targets else None
+        labels = has_labels and tuple(monitor.labels(case).values())
+        key = case.status, case.step, labels, tuple((named or {}).items()), case.needs_seeding
         cells.append(
-            "" if case.due is None else known.get(key) or known.setdefault(key, describe(case))
+            ""
+            if case.due is None
+            else known.get(key) or known.setdefault(key, describe(case, named))
         )
     return cells
 

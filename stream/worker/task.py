@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
@@ -24,9 +24,10 @@ from forecase.stream.kafka.source import Assignment, Fetch, Record, Source
 from forecase.stream.kafka.topics import TopicOffsets, Topics
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.model_reloader import ModelReloader
-from forecase.stream.state.offsets import StoredOffsets
+from forecase.stream.state.offsets import PartitionState, StoredOffsets
 from forecase.stream.state.store import MAX_NAMES, SHARDS, CaseConflictError, Changes, Store
 from forecase.stream.state.transaction import CaseTransaction, step_names
+from forecase.stream.worker.rules import RuleTracker
 
 PUNCTUATE_SECONDS = 1.0
 FLOWING_SECONDS = 0.1
@@ -48,6 +49,7 @@ class WorkerContext:
     options: WorkerOptions
     decoder: EventDecoder
     is_sorted: bool = False  # whether all events are known to be sent in time order
+    rules: RuleTracker = field(default_factory=RuleTracker)
 
 
 class StreamTask:
@@ -59,6 +61,7 @@ class StreamTask:
         self._watermark = Watermark(context.models.monitor.by_events, context.is_sorted)
         self._punctuated_at = self._fetched_at = -math.inf
         self._timers_until: float | None = None  # set while timers may be due
+        self._rules_key = 0  # of the rules that the timers have been set for
         self._named: set[tuple[str, str]] = set()
 
     @classmethod
@@ -105,6 +108,10 @@ class StreamTask:
         target = stored.rebuild[partition].offset if partition in stored.rebuild else 0
         return max(target, stored.of(partition).offset)
 
+    def _states_at(self, offsets: dict[int, int]) -> dict[int, PartitionState]:
+        states = self._watermark.advance(self._committer.latest, offsets)
+        return {key: amend(each, rules=self._rules_key) for key, each in states.items()}
+
     def _seek(self) -> None:
         paused = [key for key, at in self._positions.items() if at >= self._limit(key)]
         self._context.source.seek(self._positions, paused)
@@ -115,12 +122,15 @@ class StreamTask:
         self._topic, self._punctuated_at = context.topics.offsets(), time.monotonic()
         if self._topic.id != committer.latest.topic_id:
             raise TaskRestartError("topic_replaced")
+        self._rules_key = context.models.monitor.sla.key
+        context.rules.reschedule(self._store, committer, self._rules_key)
         stored = StoredOffsets.read(self._store)
         self._watermark.tick(self._topic, stored)
         if is_idle:
-            states = self._watermark.advance(committer.latest, self._positions)
+            states = self._states_at(self._positions)
             committer.commit(committer.prepare(Changes(), [], states))
         stored.partitions |= committer.latest.partitions
+        context.metrics.rules_differ.set(context.rules.rules_differ(stored))
         self._timers_until = None if stored.rebuild else min_watermark(stored, self._topic.end)
         if committer.latest.rebuild and stored.has_replayed and 0 in partitions:
             finish_rebuild(
@@ -185,11 +195,12 @@ class StreamTask:
         transaction = CaseTransaction.begin(self._store, case_ids, committer.pending_states())
         committer.flush()
         result = monitor.advance(batch.events, transaction.cases, batch.received, publish, now)
+        context.rules.report_values(monitor, transaction.cases.values())
         committer.timers_until = now or committer.timers_until
         changes = transaction.prepare(monitor, context.options.keep_closed)
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
         changes.names = step_names(steps)
-        states = self._watermark.advance(committer.latest, ends)
+        states = self._states_at(ends)
         states |= {key: amend(states[key], last_read=each) for key, each in batch.last_read.items()}
         if publish:
             messages = [*encode_result(result), batch.dead_letters(context.topics.options)]

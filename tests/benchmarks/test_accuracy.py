@@ -28,7 +28,7 @@ def test_each_case_is_tested_in_one_fold_and_never_trained_on_there():
 
 
 def test_a_run_writes_its_tables_and_resumes(tmp_path, monkeypatch):
-    brief = partial(train_model, schedule=TrainingConfig(32, max_rounds=1))
+    brief = partial(train_model, config=TrainingConfig(32, max_rounds=1))
     monkeypatch.setattr(contenders, "train_model", brief)
     (folder := tmp_path / "logs").mkdir()
     rows = [f"{each.case_id},{each.activity},{to_datetime(each.time)}" for each in EVENTS]

@@ -4,21 +4,25 @@ from functools import partial
 from click.testing import CliRunner
 
 from benchmarks import alerts
+from forecase.config.settings import Rules
 from forecase.simulation import simulate
 from forecase.train.pipeline import train_model
 from forecase.train.presets import TrainingConfig
 from tests.support.commands import export
 
 
-def test_the_rule_misses_no_late_case_and_the_model_is_held_to_its_false_alarms(
-    tmp_path, monkeypatch
-):
-    untrained = partial(train_model, schedule=TrainingConfig(max_rounds=0))
+def test_only_later_cases_are_scored_and_the_rule_misses_no_late_one(tmp_path, monkeypatch):
+    untrained = partial(train_model, config=TrainingConfig(max_rounds=0))
     monkeypatch.setattr(alerts, "train_model", untrained)
-    export(tmp_path / "desk.csv", simulate(150))
-    ran = CliRunner().invoke(alerts.main, [str(tmp_path), "--log=desk"], catch_exceptions=False)
+    rules = Rules(deadline="2d", pause_activity=("Wait for customer",))
+    monkeypatch.setitem(alerts.DESKS, "helpdesk", rules)
+    events = simulate(200)
+    for event in events:
+        event.deadline = None
+    export(tmp_path / "helpdesk.csv", events)
+    ran = CliRunner().invoke(alerts.main, [str(tmp_path), "--log=helpdesk"], catch_exceptions=False)
 
-    rows = re.findall(r"(\d+)% of \d+ .* (\d+) of \d+$", ran.stdout, re.MULTILINE)
-    warned, false_alarms = ([int(each) for each in column] for column in zip(*rows, strict=True))
-    assert (len(rows), warned[0]) == (4, 100)
-    assert max(false_alarms[1:3]) <= false_alarms[0]
+    (counts,) = re.findall(r"75% of the time used +(\d+) of (\d+) .* of (\d+)$", ran.stdout, re.M)
+    caught, late, on_time = map(int, counts)
+    assert (caught, late + on_time) == (late, 70)
+    assert late > 10

@@ -60,6 +60,9 @@ def test_the_page_leads_from_an_export_to_an_alert_and_its_resolution(
         (settings,), (subscriber,) = blocks(page, "toml"), blocks(page, "python")
         Path("forecase.toml").write_text(settings)
 
+        def firing():
+            return {each["labels"]["case_id"] for each in held(alertmanager)}
+
         def happen(event):
             message = json.loads(*blocks(page, "json"))
             message["payload"]["after"] |= event.attributes | {
@@ -91,23 +94,25 @@ def test_the_page_leads_from_an_export_to_an_alert_and_its_resolution(
         assert len(subscriber.splitlines()) == 10
         listener = deployment.start("-c", subscriber, program=[sys.executable])
 
-        # Ticket 7 had 20 working days. With 8 hours it is late, as 8 was before it was seeded.
+        # Ticket 8 was late before it was seeded. Ticket 7 had 20 working days, and gets 8 hours.
+        wait_until(lambda: firing() == {"8"})
         happen(opened)
         happen(ticket("7", "Triage", now, "high"))
-        (alert,) = wait_until(lambda: held(alertmanager))
+        wait_until(lambda: firing() == {"7", "8"})
+        (alert,) = [each for each in held(alertmanager) if each["labels"]["case_id"] == "7"]
         labels = [alert["labels"][name] for name in ("case_id", "kind", "team")]
         assert labels == ["7", "missed", "Network"]
         worker = running["serve"]
         assert worker.get(alert["generatorURL"].removeprefix(worker.url))[0] == 200
         happen(ticket("7", "Resolve", now + 1, "high"))
-        wait_until(lambda: not held(alertmanager))
+        wait_until(lambda: firing() == {"8"})
         happen(ticket("7", "Close", now + 2, "high"))
 
         answers = deployment.expect(3, trigger="event")
         assert [each["position"] for each in answers] == [2, 3, 4]
         wait_until(lambda: worker.metric("forecase_predictions_total", trigger="event") == 3)
         assert worker.metric("forecase_unseen_activities_total") == 0
-        (missed,) = deployment.expect(1, "alerts")
+        (missed,) = deployment.expect(1, "alerts", case_id="7")
         again = [missed, missed | {"id": "new", "case_id": "9"}]
         deployment.send(again, "desk.alerts", partition=0)
         wait_until(lambda: "missed 9" in listener.output and "missed 7" in listener.output)

@@ -1,16 +1,18 @@
-"""Draws training examples from a history: every event, and silent moments between them."""
+"""Draws training examples from prefixes: every event, and silent moments between them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from forecase.models.case.state import Case
 from forecase.models.distribution import END, Flags, Floats, Integers
 from forecase.models.features.encoder import Encoder, rank, unrank
 from forecase.train.dataset.censoring import Censoring
+from forecase.train.dataset.clock_labels import ClockLabeller, TimeLeftLabels
 from forecase.train.dataset.prefixes import Prefixes
 
 GOES_ON = -1  # the label where the case is not over, but its next step is unknown
@@ -24,18 +26,22 @@ class DurationLabels(NamedTuple):
     observed: Tensor
     horizon: Tensor  # how far the log reaches beyond the example
     weight: Tensor  # 0 where there is no duration to learn
+    is_cancelled: Tensor
 
 
 class Batch(NamedTuple):
+    """A mini-batch of training examples."""
+
     features: Tensor
     case: Tensor
     next_step: Tensor
     gap: DurationLabels
     remaining: DurationLabels
+    clocks: list[DurationLabels]
 
 
 class Samples(NamedTuple):
-    """Rows of the history, the silence since each, and whether its run is taken to be over."""
+    """Rows of the prefixes, the silence since each, and whether its run is taken to be over."""
 
     rows: Integers
     silence: Floats
@@ -47,16 +53,20 @@ class Samples(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
+    """Prefixes with all that it takes to encode and label them."""
+
     prefixes: Prefixes
     censoring: Censoring
     partial: Flags
     encoder: Encoder
     held: Flags  # for each case number, whether it is held out
+    clocks: ClockLabeller
+    starts: Flags  # for each step, whether a case may begin with it
 
     def of_cases(self, chosen: Flags) -> "Examples":
         rows = chosen[self.prefixes.case]
         prefixes, censoring = self.prefixes.of_cases(chosen), self.censoring.of_rows(rows)
-        return Examples(prefixes, censoring, self.partial[rows], self.encoder, self.held)
+        return replace(self, prefixes=prefixes, censoring=censoring, partial=self.partial[rows])
 
     def split(self) -> tuple["Examples", "Examples"]:
         """The training cases and the held-out ones."""
@@ -82,31 +92,58 @@ class Examples:
         order = random.permutation(len(rows))
         return Samples(rows[order], silence[order], over[rows[order]])
 
-    def batches(self, samples: Samples, size: int, device: torch.device) -> Iterator[Batch]:
+    def batches(
+        self, samples: Samples, size: int, device: torch.device, kept_events: Integers | None = None
+    ) -> Iterator[Batch]:
+        """Where `kept_events` is above 0, a prefix is cut to so many, as if first seen midway."""
         for start in range(0, len(samples.rows), ENCODED_ROWS):
-            chunk = samples.pick(slice(start, start + ENCODED_ROWS))
-            columns = [torch.as_tensor(column, device=device) for column in self._columns(chunk)]
-            for features, case, next_step, *outcomes in zip(
-                *(column.split(size) for column in columns), strict=True
-            ):
-                gap, remaining = DurationLabels(*outcomes[:4]), DurationLabels(*outcomes[4:])
-                yield Batch(features, case, next_step, gap, remaining)
+            some = slice(start, start + ENCODED_ROWS)
+            states = self.prefixes.states[samples.rows[some]].tolist()
+            if kept_events is not None:
+                for at in np.flatnonzero(kept := kept_events[some]).tolist():
+                    states[at] = self._seen_midway(states[at], int(kept[at]))
+            columns = self._columns(states, samples.pick(some))
+            tensors = (torch.as_tensor(each, device=device).split(size) for each in columns)
+            for features, case, next_step, *rest in zip(*tensors, strict=True):
+                width = len(DurationLabels._fields)
+                gap, remaining, *clocks = (
+                    DurationLabels(*rest[at : at + width]) for at in range(0, len(rest), width)
+                )
+                yield Batch(features, case, next_step, gap, remaining, clocks)
 
-    def _columns(self, samples: Samples) -> list[np.ndarray]:
+    def _seen_midway(self, state: Case, events: int) -> Case:
+        """One that would then seem to have just begun is left whole."""
+        cut = state.last_events(events)
+        return state if self.starts[self.encoder.vocabulary.place(cut.first_step)] else cut
+
+    def _columns(self, states: list[Case], samples: Samples) -> list[np.ndarray]:
         prefixes, encoder, (rows, silence, over) = self.prefixes, self.encoder, samples
-        now, is_last = prefixes.time[rows] + silence, prefixes.is_last[rows]
-        weight = self.has_durations(rows, over)
-
-        def outcome(ends_at: Floats, observed: Flags, edges: Floats) -> list[np.ndarray]:
-            horizon = rank(self.censoring.horizon - now, edges)
-            value = np.where(observed, rank(ends_at - now, edges), horizon)
-            return [each.astype(np.float32) for each in (value, observed, horizon, weight)]
-
+        is_last, weight = prefixes.is_last[rows], self.has_durations(rows, over)
+        edges = encoder.gap_edges, encoder.remaining_edges, *encoder.clock_edges
         next_step = encoder.vocabulary.places(prefixes.next_step[rows])
-        return [
-            encoder.encode(prefixes.states[rows].tolist(), silence),
+        columns: list[np.ndarray] = [
+            encoder.encode(states, silence),
             prefixes.case[rows],
             np.where(is_last, np.where(over, END, GOES_ON), next_step),
-            *outcome(prefixes.next_time[rows], ~is_last, encoder.gap_edges),
-            *outcome(prefixes.run_ends[rows], over, encoder.remaining_edges),
+        ]
+        for each, own in zip(self.durations(samples), edges, strict=True):
+            value, horizon = rank(each.seconds, own), rank(each.horizon, own)
+            labels = value, each.observed, horizon, weight & each.is_open, each.is_cancelled
+            columns += [label.astype(np.float32) for label in labels]
+        return columns
+
+    def durations(self, samples: Samples) -> list[TimeLeftLabels]:
+        """Until the next event, until the end, and until each SLA clock stops."""
+        prefixes, (rows, silence, over) = self.prefixes, samples
+        now, everywhere = prefixes.time[rows] + silence, np.ones(len(rows), bool)
+        horizon = self.censoring.horizon - now
+
+        def until(time: Floats, observed: Flags) -> TimeLeftLabels:
+            seconds = np.where(observed, time - now, horizon)
+            return TimeLeftLabels(seconds, observed, ~everywhere, horizon, everywhere)
+
+        return [
+            until(prefixes.next_time[rows], ~prefixes.is_last[rows]),
+            until(prefixes.run_ends[rows], over),
+            *self.clocks.label(prefixes, *samples, self.censoring.horizon),
         ]

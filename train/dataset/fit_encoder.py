@@ -1,4 +1,4 @@
-"""Learns the encoder's vocabulary and time scales from the training cases."""
+"""Fits the encoder's vocabulary and time scales to the training cases."""
 
 from collections import Counter
 
@@ -7,22 +7,28 @@ import numpy as np
 from forecase.models.case.state import RECENT
 from forecase.models.distribution import Floats
 from forecase.models.features.attributes import AttributeCode
-from forecase.models.features.encoder import Encoding
+from forecase.models.features.encoder import ClockCode, Encoding
+from forecase.train.dataset.clock_labels import ClockLabeller
 from forecase.train.dataset.prefixes import Prefixes
 
 MAX_STEPS = 1_000
 MAX_RESOURCES = 2_000
 MIN_RESOURCE_EVENTS = 5
+CLOCK_BINS = 40
 # Shares of the cases, by their start. The last era is long, so no brief spell sets the present.
 ERAS = (0, 0.2, 0.4, 0.6, 0.85)
 
 
-def learn_encoding(prefixes: Prefixes, attributes: tuple[str, ...], log_ends: float) -> Encoding:
+def learn_encoding(
+    prefixes: Prefixes, attributes: tuple[str, ...], log_ends: float, clocks: ClockLabeller
+) -> Encoding:
     states = prefixes.states
     uses_lifecycle = len({state.lifecycle for state in states}) > 1
     steps = Counter((state.activity, state.lifecycle if uses_lifecycle else "") for state in states)
     resources = Counter(RECENT.unpack(state.recent[-RECENT.size :])[2] for state in states)
     goes_on = ~prefixes.is_last
+    rows = np.flatnonzero(goes_on)
+    time_left = clocks.label(prefixes, rows, np.zeros(len(rows)), goes_on[rows], log_ends)
     return Encoding(
         steps=[step for step, _ in steps.most_common(MAX_STEPS)],
         uses_lifecycle=uses_lifecycle,
@@ -37,6 +43,11 @@ def learn_encoding(prefixes: Prefixes, attributes: tuple[str, ...], log_ends: fl
             AttributeCode.learn(name, states[prefixes.is_last].tolist()) for name in attributes
         ],
         eras=_eras(prefixes, log_ends),
+        clocks=[
+            ClockCode(target, _edges(each.seconds[each.is_open], CLOCK_BINS))
+            for target, each in zip(clocks.targets, time_left, strict=True)
+        ],
+        end_clock=clocks.end_clock,
     )
 
 

@@ -1,4 +1,4 @@
-"""A log as training sees it: each case's state after every event, and what really came next."""
+"""A log as prefixes: each case's state after every event, and what really came next."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,8 @@ from forecase.models.case.hashing import case_key
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
 from forecase.models.distribution import Flags, Floats, Integers
+from forecase.models.sla.clock import ClockArray, clock_array
+from forecase.models.sla.targets import Target
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class Prefixes:
     next_time: Floats
     run_ends: Floats  # the time of the run's last event
     to_last: Integers  # how many rows further on that event is
+    to_final: Integers  # likewise the case's last event, after any reopening
+    clocks: ClockArray  # [rows, targets]
+    applies: Flags  # [rows, targets]: the target's `when` holds
 
     def __len__(self) -> int:
         return len(self.time)
@@ -56,7 +61,7 @@ class Prefixes:
 
 
 def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
-    """Follow events, given in time order, through the same intake as a worker."""
+    """Follow events, given in time order, through the same updater as a worker."""
     cases: defaultdict[str, Case] = defaultdict(Case)
     snapshots: defaultdict[str, list[Case]] = defaultdict(list)
     for event in events:
@@ -88,7 +93,16 @@ def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
         next_time=np.where(is_last, time, np.roll(time, -1)),
         run_ends=time[last_rows],
         to_last=last_rows - rows,
+        to_final=np.cumsum(lengths, dtype=np.int64)[number] - 1 - rows,
+        clocks=clock_array(states.tolist(), len(updater.sla.targets)),
+        applies=np.column_stack([_applies(each, states) for each in updater.sla.targets]),
     )
+
+
+def _applies(target: Target, states: NDArray[np.object_]) -> Flags:
+    if not target.rules.when:
+        return np.ones(len(states), bool)
+    return np.array([target.applies(state.attributes or {}) for state in states], bool)
 
 
 def case_starts(events: Sequence[Event]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Turns a log's events into examples: which cases count, which are over, and which are held out."""
+"""Prepares a log for training: which cases count, which are censored, and which are held out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from forecase.models.distribution import Flags, Integers
 from forecase.models.features.encoder import Encoder
 from forecase.models.features.vocabulary import Vocabulary
 from forecase.train.dataset.censoring import count_cases, end_of_log, infer_censoring
+from forecase.train.dataset.clock_labels import ClockLabeller
 from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.fit_encoder import learn_encoding
 from forecase.train.dataset.prefixes import Prefixes, extract_prefixes
@@ -25,13 +26,13 @@ MAX_HELD_OUT_CASES = 5_000
 @dataclass(frozen=True)
 class Prepared:
     examples: Examples
-    starts: Flags  # for each step, whether a case may begin with it
     log_ends: float
     cases: dict[str, int]  # how many were taken as finished, open or partial, by the reason
 
 
 def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator) -> Prepared:
-    prefixes = extract_prefixes(events, CaseUpdater(recipe.rules, recipe.attributes))
+    updater = CaseUpdater(recipe.rules, recipe.attributes)
+    prefixes = extract_prefixes(events, updater)
     log_ends = end_of_log(np.array([event.time for event in events]))
     cases = len(np.unique(prefixes.case))
     usable = np.bincount(prefixes.case, prefixes.time > log_ends, cases) == 0
@@ -45,7 +46,9 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
     held = _hold_out(cases, moving, random)
 
     horizon = np.inf if recipe.all_finished else log_ends
-    encoder = Encoder(learn_encoding(prefixes.of_cases(~held), recipe.attributes, log_ends))
+    training = prefixes.of_cases(~held)
+    clocks = ClockLabeller.choose(updater.sla, training)
+    encoder = Encoder(learn_encoding(training, recipe.attributes, log_ends, clocks))
     vocabulary = encoder.vocabulary
     censoring = infer_censoring(prefixes, vocabulary.places(prefixes.step), recipe.rules, horizon)
     starts = _find_starts(prefixes, vocabulary)
@@ -58,8 +61,7 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
     )
     counts["left out: dated far after all the others"] = int((~usable).sum())
     return Prepared(
-        Examples(prefixes, censoring, partial, encoder, held),
-        starts,
+        Examples(prefixes, censoring, partial, encoder, held, clocks, starts),
         log_ends,
         {reason: count for reason, count in counts.items() if count},
     )

@@ -1,6 +1,7 @@
-"""Tries a model on the cases of a log, and sets its predictions beside what happened."""
+"""Backtests a model on the cases of a log, and joins its predictions with what happened."""
 
 from collections.abc import Sequence, Set
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,23 +16,24 @@ from forecase.train.dataset.prefixes import Prefixes, extract_prefixes
 from forecase.train.evaluation.ground_truth import Labelled, join_ground_truth, tabulate
 
 
+@dataclass(frozen=True)
 class Backtest:
     """Some cases and their outcomes, on which any model can be judged alike."""
 
-    def __init__(
-        self, events: Sequence[Event], prefixes: Prefixes, censoring: Censoring, rules: Rules
-    ) -> None:
-        self.events, self.prefixes, self.censoring, self.rules = events, prefixes, censoring, rules
+    events: Sequence[Event]
+    prefixes: Prefixes
+    censoring: Censoring
+    rules: Rules  # as they were given, over those that a model remembers
 
     @classmethod
     def of_log(
         cls, events: Sequence[Event], model: Model, rules: Rules, all_finished: bool
     ) -> "Backtest":
-        rules = rules.over(model.card.recipe.rules)
-        prefixes = extract_prefixes(events, CaseUpdater(rules))
+        in_force = rules.over(model.rules)
+        prefixes = extract_prefixes(events, CaseUpdater(in_force))
         horizon = np.inf if all_finished else end_of_log(np.array([each.time for each in events]))
         steps = model.encoder.vocabulary.places(prefixes.step)
-        return cls(events, prefixes, infer_censoring(prefixes, steps, rules, horizon), rules)
+        return cls(events, prefixes, infer_censoring(prefixes, steps, in_force, horizon), rules)
 
     def of_cases(self, case_ids: Set[str]) -> "Backtest":
         rows = np.array([each in case_ids for each in self.prefixes.case_ids])
@@ -44,10 +46,12 @@ class Backtest:
 
     def run(self, model: Model, baseline: bool = False, silences: bool = False) -> Labelled:
         monitor = Monitor(model, self.rules, "events" if silences else "wall", baseline)
-        outcomes = monitor.follow(self.events)
-        return self.match(model, tabulate(each for one in outcomes for each in one.predictions))
+        predictions = (each for batch in monitor.follow(self.events) for each in batch.predictions)
+        return self.match(monitor, tabulate(predictions, monitor.sla.names))
 
-    def match(self, model: Model, predicted: pd.DataFrame) -> Labelled:
-        name = model.encoder.vocabulary.name
+    def match(self, monitor: Monitor, predicted: pd.DataFrame) -> Labelled:
+        name = monitor.model.encoder.vocabulary.name
         names = [name(state.activity, state.lifecycle) for state in self.prefixes.states]
-        return join_ground_truth(self.prefixes, self.censoring, predicted, names)
+        return join_ground_truth(
+            self.prefixes, self.censoring, predicted, names, monitor.read_clocks, monitor.sla.names
+        )

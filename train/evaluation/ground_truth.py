@@ -1,54 +1,87 @@
-"""Sets predictions beside what really happened."""
+"""Joins predictions with the ground truth: what came next, and each target's final result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.messages import Prediction
+from forecase.models.distribution import Integers
+from forecase.models.sla.clock import NO_DEADLINE
+from forecase.models.sla.status import OVERDUE, Readings
+from forecase.models.sla.targets import Phase
 from forecase.train.dataset.censoring import Censoring
 from forecase.train.dataset.prefixes import Prefixes
 
 END_NAME = ""  # no activity has an empty name
-COLUMNS = "case_id position trigger activity as_of next gap p10 p50 p90 deadline risk".split()  # noqa: SIM905
+COLUMNS = [
+    "case_id",
+    "position",
+    "trigger",
+    "activity",
+    "as_of",
+    "next",
+    "gap",
+    "p10",
+    "p50",
+    "p90",
+]
 CHUNK_ROWS = 4_096
+
+# `read_clocks`, given cases, a time, a later check's time and whether each is over.
+ReadClocks = Callable[..., Readings]
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """One row a prediction. Durations are seconds, and `horizon` is how far the log reaches."""
+    """One row a prediction. Durations are seconds, and `horizon` is how far the log reaches.
+
+    Each target has a row wherever it was open, with its `risk`, `deadline`, `verdict` and `share`
+    of the time used. Its case ended `late`, `on_time` or neither, and the risk can be scored
+    where the row is `decided`. `at_events` has those columns for the target `default`.
+    """
 
     at_events: pd.DataFrame
-    at_all_moments: pd.DataFrame
+    targets: dict[str, pd.DataFrame]
 
 
-def tabulate(predictions: Iterable[Prediction]) -> pd.DataFrame:
+def tabulate(predictions: Iterable[Prediction], targets: Sequence[str] = ()) -> pd.DataFrame:
     """What is judged of each. A chunk at a time, as messages take ten times the room of rows."""
+    named = [name for name in targets if name != DEFAULT_TARGET]
+    columns = [*COLUMNS, *map(_risk_column, (DEFAULT_TARGET, *named))]
     rows = (
         (
             *(each.case_id, each.position, each.trigger, each.activity, each.as_of.timestamp()),
             *(each.next_activities[0].activity or END_NAME, each.next_event_seconds.p50),
             *(each.remaining_seconds.p10, each.remaining_seconds.p50, each.remaining_seconds.p90),
-            *(each.deadline.timestamp(), each.deadline_risk),
+            each.deadline_risk,
+            *(each.targets[name].risk if name in each.targets else np.nan for name in named),
         )
         for each in predictions
         if each.trigger != "closed"
     )
     chunks = iter(lambda: list(islice(rows, CHUNK_ROWS)), [])
-    frames = [pd.DataFrame(chunk, columns=COLUMNS) for chunk in chunks]
-    return pd.concat(frames or [pd.DataFrame(columns=COLUMNS)], ignore_index=True)
+    frames = [pd.DataFrame(chunk, columns=columns) for chunk in chunks]
+    return pd.concat(frames or [pd.DataFrame(columns=columns)], ignore_index=True)
 
 
 def join_ground_truth(
-    prefixes: Prefixes, censoring: Censoring, predicted: pd.DataFrame, names: Sequence[str]
+    prefixes: Prefixes,
+    censoring: Censoring,
+    predicted: pd.DataFrame,
+    names: Sequence[str],
+    read_clocks: ReadClocks,
+    targets: Sequence[str] = (DEFAULT_TARGET,),
 ) -> Labelled:
-    """`names` has the step's name for each row of the history."""
+    """`names` has the step's name for each prefix."""
     over = censoring.is_over
     named = np.array(names, dtype=object)
     truth = pd.DataFrame(
         {
+            "prefix": np.arange(len(prefixes)),
             "case_id": prefixes.case_ids,
             "position": [state.position for state in prefixes.states],
             "start": [state.start for state in prefixes.states],
@@ -59,10 +92,59 @@ def join_ground_truth(
             "ends_at": np.where(over, prefixes.run_ends, np.inf),
         }
     )[~prefixes.ended]
-    rows = truth.merge(predicted, on=["case_id", "position"])
+    moments = truth[["prefix", "case_id", "position"]].merge(predicted, on=["case_id", "position"])
+    moments = moments.sort_values(["prefix", "as_of"], kind="stable", ignore_index=True)
+    outcomes = _outcomes(prefixes, censoring, moments, read_clocks, targets)
+
+    is_event = moments["trigger"] == "event"
+    rows = moments[is_event].join(
+        truth.drop(columns=["prefix", "case_id", "position"]), on="prefix"
+    )
     rows["horizon"] = censoring.horizon - rows["as_of"]
     rows["true_gap"] = rows["next_time"] - rows["as_of"]
     rows["true_remaining"] = rows["ends_at"] - rows["as_of"]
-    rows["late"] = rows["ends_at"] > rows["deadline"]
-    rows["decided"] = rows["deadline"] <= censoring.horizon
-    return Labelled(rows[rows["trigger"] == "event"], rows)
+    default = outcomes[DEFAULT_TARGET][["risk", "deadline", "late", "decided"]][is_event]
+    by_target = {name: each[each["is_open"]] for name, each in outcomes.items()}
+    return Labelled(rows.join(default), by_target)
+
+
+def _outcomes(
+    prefixes: Prefixes,
+    censoring: Censoring,
+    moments: pd.DataFrame,
+    read_clocks: ReadClocks,
+    targets: Sequence[str],
+) -> dict[str, pd.DataFrame]:
+    prefix: Integers = moments["prefix"].to_numpy(np.int64)
+    then = read_clocks(prefixes.states[prefix].tolist(), moments["as_of"].to_numpy(float))
+    last_rows, case = np.unique(prefix + prefixes.to_final[prefix], return_inverse=True)
+    is_over = censoring.is_over[last_rows]
+    last_seen = np.where(is_over, prefixes.time[last_rows], censoring.horizon)
+    final = read_clocks(prefixes.states[last_rows].tolist(), last_seen, None, is_over)
+    # One that is overdue as the log ends can no longer be met.
+    is_late = final.applies & (final.verdict == OVERDUE)
+    has_result = is_late | ~final.is_open
+    is_met = final.applies & (final.phase == Phase.STOPPED) & ~final.is_late
+    at_stake = then.is_open & ~then.is_late & (then.used < then.allowed)
+
+    def of_target(index: int, name: str) -> pd.DataFrame:
+        deadline = then.deadline[:, index]
+        return moments[["case_id", "trigger", "as_of"]].assign(
+            risk=moments[_risk_column(name)].astype(float),
+            deadline=deadline,
+            is_open=then.is_open[:, index],
+            is_made_up=then.source[:, index] == NO_DEADLINE,
+            verdict=then.verdict[:, index],
+            share=then.used[:, index] / np.maximum(then.allowed[:, index], 1e-9),
+            late=is_late[case, index],
+            on_time=is_met[case, index],
+            last_deadline=final.deadline[case, index],
+            # Quick cases are decided sooner, so a deadline beyond the log leaves them out too.
+            decided=(at_stake & has_result[case])[:, index] & (deadline <= censoring.horizon),
+        )
+
+    return {name: of_target(index, name) for index, name in enumerate(targets)}
+
+
+def _risk_column(target: str) -> str:
+    return f"risk of {target}"

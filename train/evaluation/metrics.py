@@ -1,4 +1,4 @@
-"""The figures by which predictions are judged.
+"""The metrics by which predictions are scored: accuracy, MAE, coverage, AUC and Brier.
 
 Where a log has open cases, both the prediction and the truth are cut off at the log's end. Leaving
 those cases out instead would score only the quick ones.
@@ -43,7 +43,7 @@ def risk_bins(rows: pd.DataFrame) -> pd.DataFrame:
 
 def score(rows: pd.DataFrame) -> Scores:
     """A figure that these events cannot give is None."""
-    errors, at_stake, bins = errors_by_event(rows), _before_deadline(rows), risk_bins(rows)
+    errors = errors_by_event(rows)
     running = rows[(rows["p10"] >= 1) & (rows["p90"] <= rows["horizon"])]
     covered = running["true_remaining"].between(running["p10"], running["p90"])
     inner = (rows["position"] > 1) & ~rows["is_last"]
@@ -55,6 +55,14 @@ def score(rows: pd.DataFrame) -> Scores:
         "remaining_80_coverage": covered.mean()
         if len(running) > MIN_RUNNING_SHARE * len(rows)
         else np.nan,
+    }
+    return _rounded(figures) | score_risk(rows)
+
+
+def score_risk(rows: pd.DataFrame) -> Scores:
+    """Against the final result, at the moments when that was still open."""
+    at_stake, bins = _before_deadline(rows), risk_bins(rows)
+    figures = {
         "risk_auc": _chance_late_ranks_higher(at_stake),
         "risk_brier": (at_stake["risk"] - at_stake["late"]).pow(2).mean(),
         "risk_calibration_error": (
@@ -63,6 +71,10 @@ def score(rows: pd.DataFrame) -> Scores:
             else np.nan
         ),
     }
+    return _rounded(figures)
+
+
+def _rounded(figures: dict[str, float]) -> Scores:
     return {
         name: None if pd.isna(value) else round(float(value), 4) for name, value in figures.items()
     }

@@ -1,11 +1,12 @@
-"""An evaluation as one self-contained page."""
+"""The evaluation report: one self-contained HTML page."""
 
+from collections.abc import Iterator
 from importlib.resources import files
 
 import jinja2
 import pandas as pd
 
-from forecase.models.card import SCORE_TITLES, show_score
+from forecase.models.card import SCORE_TITLES, Scores, show_score
 from forecase.times import DAY, describe_duration
 from forecase.train.evaluation import charts
 from forecase.train.evaluation.charts import Axis, Chart, Labeller, chart, is_known
@@ -33,10 +34,10 @@ def render_report(evaluation: Evaluation, log_name: str) -> str:
         charts=charts,
         errors=ERRORS,
         last_position=LAST_POSITION,
-        scores=[_compare(evaluation, name) for name in SCORE_TITLES],
+        compare=_compare,
         by_position=_by_position(evaluation.by_position),
-        calibration=_calibration(evaluation.calibration),
-        by_threshold=_by_threshold(evaluation.warnings),
+        calibration_chart=_calibration,
+        threshold_charts=_by_threshold,
     )
 
 
@@ -69,20 +70,21 @@ ERRORS: dict[str, tuple[str, Labeller]] = {
 }
 
 
-def _compare(evaluation: Evaluation, name: str) -> tuple[str, str, str, str]:
-    """A score's title, the model's and the lookup's figures, and which of them is better."""
+def _compare(model: Scores, lookup: Scores, risk: bool) -> Iterator[tuple[str, str, str, str]]:
+    """Each score of the `risk`, or each other: its title, both figures, and which is better."""
+    for name in (each for each in SCORE_TITLES if each.startswith("risk") == risk):
+        own, rival = model.get(name), lookup.get(name)
+        shown = [show_score(name, each) if is_known(each) else UNKNOWN for each in (own, rival)]
+        better = ""
+        if is_known(own) and is_known(rival) and shown[0] != shown[1]:
+            better = "model" if _badness(name, own) < _badness(name, rival) else "lookup"
+        yield SCORE_TITLES[name], shown[0], shown[1], better
 
-    def badness(value: float) -> float:
-        if name.endswith("coverage"):
-            return abs(value - COVERAGE)
-        return -value if name.endswith(("accuracy", "auc")) else value
 
-    own, rival = evaluation.scores.get(name), evaluation.lookup_scores.get(name)
-    shown = [show_score(name, each) if is_known(each) else UNKNOWN for each in (own, rival)]
-    better = ""
-    if is_known(own) and is_known(rival) and shown[0] != shown[1]:
-        better = "model" if badness(own) < badness(rival) else "lookup"
-    return SCORE_TITLES[name], shown[0], shown[1], better
+def _badness(name: str, value: float) -> float:
+    if name.endswith("coverage"):
+        return abs(value - COVERAGE)
+    return -value if name.endswith(("accuracy", "auc")) else value
 
 
 def _by_position(table: pd.DataFrame) -> list[Chart | None]:
@@ -109,8 +111,6 @@ def _by_position(table: pd.DataFrame) -> list[Chart | None]:
 
 
 def _calibration(bins: pd.DataFrame) -> Chart | None:
-    if bins.empty:
-        return None
     x = Axis("predicted risk", {each: _share(each) for each in charts.round_steps(1)})
     series = {
         ("perfect", "ideal"): [(0.0, 0.0), (1.0, 1.0)],

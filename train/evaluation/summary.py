@@ -1,4 +1,4 @@
-"""Everything that is reported about a replay."""
+"""The summary of an evaluation: all that `evaluate` prints and reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 
 from forecase.config.settings import Rules
+from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.event import Event
 from forecase.models.card import Scores
-from forecase.models.model import Model
-from forecase.models.sla.status import DEFAULT_THRESHOLD
+from forecase.models.monitor.monitor import Monitor
 from forecase.train.dataset.censoring import count_cases
 from forecase.train.dataset.prefixes import case_starts
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import errors_by_event, risk_bins, score
-from forecase.train.evaluation.thresholds import THRESHOLDS, ThresholdScore, score_thresholds
+from forecase.train.evaluation.targets import TargetScores, score_targets
+from forecase.train.evaluation.thresholds import ThresholdScore
 
 LAST_POSITION = 20  # later ones are counted with it
 
@@ -30,39 +31,38 @@ class Evaluation:
     cases_taken_as: dict[str, int]
     scores: Scores
     lookup_scores: Scores
-    threshold: float
+    threshold: float  # of the target `default`, as are the scores above and these warnings
     warnings: list[ThresholdScore]
+    targets: dict[str, TargetScores]
     events_a_second: float
     latency_seconds: dict[str, float]
     # `events`, then the mean errors `next_activity`, `next_time` and `remaining`, and the same
     # three with `lookup_` in front.
     by_position: pd.DataFrame
     by_activity: pd.DataFrame
-    calibration: pd.DataFrame  # as `risk_bins` gives it
+    calibration: dict[str, pd.DataFrame]  # for each target, as `risk_bins` gives it
 
     def as_json(self) -> dict[str, Any]:
-        plain = {
-            key: each for key, each in vars(self).items() if not isinstance(each, pd.DataFrame)
-        }
+        tables = "by_position", "by_activity", "calibration"
+        plain = {key: each for key, each in vars(self).items() if key not in tables}
         return plain.pop("scores") | plain
 
 
 def evaluate_replies(
     events: Sequence[Event],
-    model: Model,
+    monitor: Monitor,
     rules: Rules,
     all_finished: bool,
     predicted: pd.DataFrame,
     latencies: Sequence[float],
     seconds: float,
 ) -> Evaluation:
+    """`rules` are the ones that the monitor was given."""
+    model = monitor.model
     backtest = Backtest.of_log(events, model, rules, all_finished)
-    answers, baseline = (
-        backtest.match(model, predicted),
-        backtest.run(model, baseline=True).at_events,
-    )
-    rows, starts = answers.at_events, case_starts(events)
-    threshold = backtest.rules.threshold or DEFAULT_THRESHOLD
+    answers, lookup = backtest.match(monitor, predicted), backtest.run(model, baseline=True)
+    rows, baseline, starts = answers.at_events, lookup.at_events, case_starts(events)
+    targets = score_targets(monitor.sla, answers, lookup)
 
     def by(column: str) -> pd.DataFrame:
         def means(each: pd.DataFrame) -> pd.DataFrame:
@@ -80,13 +80,16 @@ def evaluate_replies(
         cases_taken_as=count_cases(backtest.prefixes, backtest.censoring),
         scores=score(rows),
         lookup_scores=score(baseline),
-        threshold=threshold,
-        warnings=score_thresholds(answers.at_all_moments, sorted({*THRESHOLDS, threshold})),
+        threshold=monitor.sla.targets[0].rules.threshold,
+        warnings=targets[DEFAULT_TARGET].warnings if DEFAULT_TARGET in targets else [],
+        targets=targets,
         events_a_second=round(len(events) / seconds, 1),
         latency_seconds={
             f"p{level}": round(float(np.percentile(latencies, level)), 4) for level in (50, 90, 99)
         },
         by_position=by("position"),
         by_activity=by("activity").sort_values("events", ascending=False),
-        calibration=risk_bins(rows),
+        calibration={
+            name: risk_bins(answers.targets[name].query("trigger == 'event'")) for name in targets
+        },
     )

@@ -3,42 +3,48 @@
 from collections.abc import Iterable
 
 import msgspec
+import numpy as np
 import pandas as pd
 
+from forecase.models.sla.status import AT_RISK, alert_levels
 from forecase.times import DAY
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 class ThresholdScore(msgspec.Struct, frozen=True):
+    """A case that was cancelled, or is neither over nor overdue, is counted on neither side."""
+
     threshold: float
     late_cases: int
-    caught: int  # late cases that were warned of before their deadline
-    median_warning_days: float | None  # of those caught
+    caught: int  # late cases that had an `at_risk` alert
+    median_warning_days: float | None  # from the first such alert to the deadline
     cases_on_time: int
     false_alarms: int
 
 
 def score_thresholds(
-    moments: pd.DataFrame, thresholds: Iterable[float] = THRESHOLDS
+    moments: pd.DataFrame, thresholds: Iterable[float] = THRESHOLDS, by: str = "risk"
 ) -> list[ThresholdScore]:
-    """Judge each case by its last deadline, and only if the log reaches that far."""
-    standings = moments[["case_id", "position", "as_of", "deadline", "late", "decided"]]
-    cases = standings.sort_values(["position", "as_of"]).groupby("case_id").last()
-    cases = cases[cases["decided"]]
-    in_time = moments.loc[moments["as_of"] < moments["deadline"], ["case_id", "as_of", "risk"]]
+    """By the alerts that a worker would raise for one target of `Labelled`, going `by` a column."""
+    is_first = (moments["case_id"] != moments["case_id"].shift()).to_numpy(bool)
+    cases, case = moments[is_first], is_first.cumsum() - 1
+    late, on_time = cases["late"].to_numpy(bool), cases["on_time"].to_numpy(bool)
+    # Checks fall on round shares of the time allowed, which rounding must not put just short.
+    verdict, signal = moments[["verdict"]].to_numpy(), moments[[by]].to_numpy(float).round(6)
 
-    def weigh(threshold: float) -> ThresholdScore:
-        first_alert = in_time[in_time["risk"] >= threshold].groupby("case_id")["as_of"].min()
-        notice = (cases["deadline"] - first_alert.reindex(cases.index)) / DAY
-        caught = notice[cases["late"] & (notice > 0)]
+    def score(threshold: float) -> ThresholdScore:
+        is_warned = alert_levels(verdict, signal, threshold, is_first)[:, 0] == AT_RISK
+        warned_at = np.full(len(cases), np.inf)
+        np.minimum.at(warned_at, case[is_warned], moments["as_of"].to_numpy(float)[is_warned])
+        notice = (cases["last_deadline"].to_numpy() - warned_at)[late & np.isfinite(warned_at)]
         return ThresholdScore(
             threshold,
-            late_cases=int(cases["late"].sum()),
-            caught=len(caught),
-            median_warning_days=round(float(caught.median()), 4) if len(caught) else None,
-            cases_on_time=int((~cases["late"]).sum()),
-            false_alarms=int(notice[~cases["late"]].count()),
+            late_cases=int(late.sum()),
+            caught=len(notice),
+            median_warning_days=round(float(np.median(notice)) / DAY, 4) if len(notice) else None,
+            cases_on_time=int(on_time.sum()),
+            false_alarms=int(np.isfinite(warned_at[on_time]).sum()),
         )
 
-    return [weigh(threshold) for threshold in thresholds]
+    return list(map(score, thresholds))

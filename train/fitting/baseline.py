@@ -1,4 +1,4 @@
-"""Counts what followed each step, for the lookup table."""
+"""Fits the baseline: counts what followed each step, for the lookup table."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.survival import Survival
 
 
-def count_lookup(examples: Examples, starts: Flags) -> Lookup:
+def count_lookup(examples: Examples) -> Lookup:
     prefixes, censoring, vocabulary = (
         examples.prefixes,
         examples.censoring,
@@ -48,5 +48,5 @@ def count_lookup(examples: Examples, starts: Flags) -> Lookup:
         next_steps / next_steps.sum(axis=1, keepdims=True),
         np.array([quantiles(gaps, ~prefixes.is_last, rows) for rows in groups]),
         np.array([quantiles(remaining, over, rows) for rows in groups]),
-        starts.astype(np.float64),
+        examples.starts.astype(np.float64),
     )

@@ -1,10 +1,11 @@
-"""Measures on held-out cases how often outcomes fall within the levels that a model claims."""
+"""Calibration: how often held-out outcomes fall within the quantiles that a model claims."""
 
 import numpy as np
 
 from forecase.models.card import Calibration
-from forecase.models.distribution import Durations, Flags, Floats
+from forecase.models.distribution import Durations
 from forecase.models.model import Model
+from forecase.train.dataset.clock_labels import TimeLeftLabels
 from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.survival import Survival
 
@@ -18,24 +19,26 @@ CAUTION = 0.95
 
 
 def calibrate(model: Model, held_out: Examples, random: np.random.Generator) -> Calibration:
-    prefixes, horizon = held_out.prefixes, held_out.censoring.horizon
     drawn = held_out.draw(random)
-    timed = held_out.has_durations(drawn.rows, drawn.over)
-    rows, silence, over = drawn.pick(timed).pick(slice(MAX_EXAMPLES))
-    if not len(rows):
+    samples = drawn.pick(held_out.has_durations(drawn.rows, drawn.over)).pick(slice(MAX_EXAMPLES))
+    if not len(samples.rows):
         return Calibration()
-    forecast = model.forecast(prefixes.states[rows].tolist(), silence)
-    cases = len(np.unique(prefixes.case[rows]))
-    trust = cases / (cases + PRIOR_CASES)
+    forecast = model.forecast(held_out.prefixes.states[samples.rows].tolist(), samples.silence)
 
-    def observed(durations: Durations, ends_at: Floats, known: Flags) -> list[float]:
-        seconds = np.where(known, ends_at, horizon) - prefixes.time[rows] - silence
-        levels = Survival(durations.share_within(seconds), known)
+    def observed(durations: Durations, truth: TimeLeftLabels) -> list[float]:
+        cases = len(np.unique(held_out.prefixes.case[samples.rows[truth.is_open]]))
+        trust = cases / (cases + PRIOR_CASES)
+        # A time of 0 stands for the whole first bin, so it is spread over that bin's levels.
+        seconds = np.where(
+            truth.observed & (truth.seconds < 1), random.random(len(truth.seconds)), truth.seconds
+        )
+        levels = Survival(
+            durations.share_within(seconds)[truth.is_open], truth.observed[truth.is_open]
+        )
         inner = trust * (1 - levels.beyond(CLAIMED[1:-1])) + (1 - trust) * CLAIMED[1:-1]
         odds = (inner / (1 - inner)) ** CAUTION
         return [0.0, *(odds / (1 + odds)).tolist(), 1.0]
 
-    return Calibration(
-        gap=observed(forecast.gap, prefixes.next_time[rows], ~prefixes.is_last[rows]),
-        remaining=observed(forecast.remaining, prefixes.run_ends[rows], over),
-    )
+    predicted = forecast.gap, forecast.remaining, *(each.durations for each in forecast.clocks)
+    gap, remaining, *clocks = map(observed, predicted, held_out.durations(samples))
+    return Calibration(gap, remaining, clocks)

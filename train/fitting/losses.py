@@ -1,4 +1,4 @@
-"""The supervised losses. Each takes an open case as "lasted at least this long"."""
+"""The supervised losses. Each takes an open case as censored: it lasted at least this long."""
 
 import numpy as np
 import torch
@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from forecase.models.distribution import END, Floats
 from forecase.models.features.encoder import Encoder
+from forecase.models.features.layout import clock_task
 from forecase.models.networks.layers import Logits
 from forecase.train.dataset.examples import GOES_ON, Batch, DurationLabels
 from forecase.train.presets import TrainingConfig
@@ -20,6 +21,7 @@ class SupervisedLoss:
         self.device, self._config = device, config
         self._gap = DurationLoss(encoder.gap_edges, device)
         self._remaining = DurationLoss(encoder.remaining_edges, device)
+        self._clocks = [DurationLoss(each, device) for each in encoder.clock_edges]
 
     def __call__(self, network: nn.Module, batch: Batch) -> Tensor:
         return self.of_logits(network(batch.features), batch, network.training)
@@ -31,6 +33,9 @@ class SupervisedLoss:
             loss = loss + weight * self._gap(logits["gap"], batch.gap)
         if "remaining" in logits:
             loss = loss + self._remaining(logits["remaining"], batch.remaining)
+        for index, (of_clock, labels) in enumerate(zip(self._clocks, batch.clocks, strict=True)):
+            if (task := clock_task(index)) in logits:
+                loss = loss + competing_risks_loss(of_clock, logits[task], labels)
         return loss
 
 
@@ -38,6 +43,15 @@ def next_step_loss(logits: Tensor, labels: Tensor) -> Tensor:
     scores = logits.log_softmax(1)
     named = scores.gather(1, labels.clamp(min=0)[:, None])[:, 0]
     return -torch.where(labels == GOES_ON, scores[:, END + 1 :].logsumexp(1), named).mean()
+
+
+def competing_risks_loss(timing: "DurationLoss", logits: Tensor, labels: DurationLabels) -> Tensor:
+    """The loss of when a clock ends, plus that of whether it then stops or is cancelled."""
+    by_cause = logits.unflatten(1, (2, -1))
+    either, rows = by_cause.logsumexp(1), torch.arange(len(logits), device=logits.device)
+    place = (labels.value * either.shape[1]).long().clamp(max=either.shape[1] - 1)
+    cause = by_cause[rows, labels.is_cancelled.long(), place] - either[rows, place]
+    return timing(either, labels) - (cause * labels.observed * labels.weight).mean()
 
 
 class DurationLoss:
@@ -55,16 +69,16 @@ class DurationLoss:
         self._weights = torch.tensor(widths / widths.sum(), dtype=torch.float32, device=device)
         self._places = torch.arange(bins, device=device)
 
-    def __call__(self, logits: Tensor, outcome: DurationLabels) -> Tensor:
+    def __call__(self, logits: Tensor, labels: DurationLabels) -> Tensor:
         bins = len(self._places)
-        place = (outcome.value * bins).clamp(max=bins - 1e-3)[:, None]
+        place = (labels.value * bins).clamp(max=bins - 1e-3)[:, None]
         shares = logits.softmax(1)
         beyond = (self._places + 1 - place).clamp(0, 1)
         exact = shares.gather(1, place.long())[:, 0]
-        likelihood = torch.where(outcome.observed > 0, exact, (shares * beyond).sum(1))
+        likelihood = torch.where(labels.observed > 0, exact, (shares * beyond).sum(1))
 
         # Bins past the horizon are left out for finished cases too, or short cases would prevail.
-        seen = self._places + 1 <= outcome.horizon[:, None] * bins
+        seen = self._places + 1 <= labels.horizon[:, None] * bins
         misses = (shares.cumsum(1) - (beyond > 0).float()).square() * seen
         loss = QUANTILE_WEIGHT * (misses @ self._weights) - (likelihood + 1e-6).log()
-        return (loss * outcome.weight).mean()
+        return (loss * labels.weight).mean()

@@ -1,4 +1,4 @@
-"""Fits one network, stopped early on the held-out cases, and then lets it learn from those too."""
+"""The training loop: fits one network with early stopping, and then refits it on all the cases."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -27,11 +27,13 @@ LAST_PASS_SHARE = 0.3
 WARM_UP_STEPS = 10
 # Hiding some names teaches a network what to do with those that it has never seen.
 HIDDEN_NAMES = ((STEPS, 0.01), (RESOURCES, 0.15))
+# And hiding the start of some cases teaches it what to do with one that is first seen midway.
+SEEN_MIDWAY_SHARE = 0.04
 
 
 @dataclass
 class Trainer:
-    """A network, and what it is to learn from."""
+    """Trains one network on its examples, with its loss and config."""
 
     network: nn.Module
     loss: Loss
@@ -47,13 +49,13 @@ class Trainer:
             steps = int(np.clip(steps, *ROUND_STEPS))
         optimizer = _Optimizer(self, 1 if config.is_plain else AVERAGED_ROUNDS * steps)
         samples = held_out.draw(random, not config.is_plain).pick(slice(MAX_HELD_OUT_EXAMPLES))
-        validate = list(held_out.batches(samples, 2_048, optimizer.device))
+        validation = list(held_out.batches(samples, 2_048, optimizer.device))
         batches = _endless(training, config, random, optimizer.device)
         best, last_gain = np.inf, 0
         for done in range(1, config.max_rounds + 1):
             for batch in islice(batches, steps):
                 optimizer.step(batch, config.learning_rate)
-            if (loss := optimizer.validate(validate)) < best:
+            if (loss := optimizer.validate(validation)) < best:
                 last_gain = done if loss < (1 - WORTHWHILE_GAIN) * best else last_gain
                 best, self.steps_to_best = loss, done * steps
                 self.network.load_state_dict(optimizer.average.state_dict())
@@ -110,7 +112,10 @@ def _endless(
 ) -> Iterator[Batch]:
     while True:
         samples = examples.draw(random, silences=not config.is_plain)
-        for batch in examples.batches(samples, config.batch_size, device):
+        count = len(samples.rows)
+        is_cut = random.random(count) < (0 if config.is_plain else SEEN_MIDWAY_SHARE)
+        kept_events = is_cut * random.geometric(0.4, count)
+        for batch in examples.batches(samples, config.batch_size, device, kept_events):
             for columns, share in () if config.is_plain else HIDDEN_NAMES:
                 codes = batch.features[:, columns]
                 codes.masked_fill_((torch.rand_like(codes) < share) & (codes != PADDING), UNSEEN)

@@ -12,7 +12,6 @@ from forecase.memory import tune_for_batches
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
 from forecase.models.monitor.monitor import Monitor
-from forecase.models.monitor.predictions import predict
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.registry import Registry
 
@@ -45,4 +44,4 @@ class Work:
         return self._monitor.last_snapshot(event.case_id, case)
 
     def answer(self, moments: Sequence[CaseSnapshot]) -> list[bytes]:
-        return list(map(_encode, predict(self.model, moments)))
+        return list(map(_encode, self._monitor.assess(moments).predictions))

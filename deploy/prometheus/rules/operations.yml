@@ -95,3 +95,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The current model version cannot be loaded, so an older one is serving.
+
+      - alert: ForecaseRulesDiffer
+        expr: max by (process) (forecase_rules_differ) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The workers have different rules. Start them all with the same settings.
+
+      - alert: ForecaseCasesNeedSeeding
+        expr: sum by (process) (forecase_cases_needing_seeding) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} open cases lack what a changed rule needs, and raise no alerts for it.
+            Run forecase seed.

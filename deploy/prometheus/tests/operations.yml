@@ -119,3 +119,26 @@ tests:
           - exp_labels: {severity: warning, process: p}
             exp_annotations:
               summary: The current model version cannot be loaded, so an older one is serving.
+
+  - name: rules that differ, or that open cases cannot follow
+    interval: 1m
+    input_series:
+      - {series: 'forecase_rules_differ{process="p"}', values: 0x9 1x10}
+      - {series: 'forecase_cases_needing_seeding{process="p"}', values: 0x9 7x10}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: ForecaseRulesDiffer}
+      - {eval_time: 9m, alertname: ForecaseCasesNeedSeeding}
+      - eval_time: 16m
+        alertname: ForecaseRulesDiffer
+        exp_alerts:
+          - exp_labels: {severity: warning, process: p}
+            exp_annotations:
+              summary: The workers have different rules. Start them all with the same settings.
+      - eval_time: 16m
+        alertname: ForecaseCasesNeedSeeding
+        exp_alerts:
+          - exp_labels: {severity: warning, process: p}
+            exp_annotations:
+              summary: >-
+                7 open cases lack what a changed rule needs, and raise no alerts for it.
+                Run forecase seed.

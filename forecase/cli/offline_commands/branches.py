@@ -35,7 +35,7 @@ def branches(
     from forecase.models.registry import Registry
 
     model = Registry(registry).load(model_version)
-    events = read_events([log], reading, model.card.recipe.kept_attributes)
+    events = read_events([log], reading, model.rules, model.card.recipe.attributes)
     if not (own := [event for event in events if event.case_id == case_id]):
         raise ForecaseError(f"{log} has no case {case_id!r}. Check its spelling, and --case.")
     found = list_branches(model, own)

@@ -88,8 +88,8 @@ def _challenge(
 
     # An archive that has just been started has no event yet.
     written = [log for log in logs if not log.is_dir() or holds_events(log)]
-    recipe = versions.card(versions.require_current()).recipe
-    events = read_events(written, reading, recipe.kept_attributes)
+    recipe, rules = versions.card(versions.require_current()).recipe, versions.rules()
+    events = read_events(written, reading, rules, recipe.attributes)
     try:
         with progress("Retraining") as report:
             card = retrain(events, versions, all_finished, device, report)

@@ -15,7 +15,7 @@ from forecase.cli.options import (
     seed_option,
     settings,
 )
-from forecase.cli.tables import cases_table, score_table, warnings_table
+from forecase.cli.tables import cases_table, score_table, target_tables
 from forecase.config.parsers import one_of
 from forecase.config.settings import LogOptions, Rules
 from forecase.models.card import Recipe
@@ -65,8 +65,8 @@ def train(
 ) -> None:
     """Train a new model version. The first one becomes current.
 
-    The version keeps the rules given here, as defaults for the commands that use it. Retraining
-    keeps the choice of model too.
+    Once it is current, the registry remembers the rules given here for the other commands.
+    Retraining keeps the choice of model too.
 
     Example: forecase train tickets.csv --registry registry --end-activity Resolved
     """
@@ -89,7 +89,7 @@ def train(
         score_table("on held-out cases", {"model": card.scores, "lookup": card.lookup_scores}),
         end="\n\n",
     )
-    print(warnings_table(trained.warnings), end="\n\n")
+    print(target_tables(trained.targets), end="\n\n")
     if versions.current() == card.version:
         print(f"Version {card.version} is current.")
     else:

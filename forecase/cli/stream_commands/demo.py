@@ -81,9 +81,15 @@ def demo(
     with given_or_embedded("demo", models, kafka, worker, _free(worker.http)) as sandbox:
         say(f"Streaming {len(later)} events through Kafka. Some of the predictions:")
         trip = RoundTrip(sandbox, later, rate=len(later) / STREAM_SECONDS)
-        predicted, model = tabulate(_showing_some(trip)), models.monitor.model
+        predicted = tabulate(_showing_some(trip), models.monitor.sla.names)
         evaluation = evaluate_replies(
-            later, model, Rules(), recipe.all_finished, predicted, trip.latencies, trip.seconds
+            later,
+            models.monitor,
+            Rules(),
+            recipe.all_finished,
+            predicted,
+            trip.latencies,
+            trip.seconds,
         )
         columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
         print(

@@ -19,11 +19,11 @@ from forecase.cli.options import (
     registry_option,
     settings,
 )
-from forecase.cli.tables import score_table, warnings_table
+from forecase.cli.tables import score_table, target_tables
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
 from forecase.errors import ForecaseError
 from forecase.events.messages import Prediction
-from forecase.offline.inputs import read_events
+from forecase.offline.inputs import read_for_predicting
 
 if TYPE_CHECKING:
     from forecase.stream.model_reloader import ModelReloader
@@ -71,9 +71,9 @@ def evaluate(
     if report is not None:
         check_report_path(report)
     models = ModelReloader.load(Registry(registry), rules, "events", device, follows=False)
-    model = models.monitor.model
-    events = list(without_repeats(read_events([log], reading, models.monitor.attributes)))
-    known = model.knows(case_starts(events))
+    monitor = models.monitor
+    events = list(without_repeats(read_for_predicting(log, reading, monitor).events()))
+    known = monitor.model.knows(case_starts(events))
     if any(known):
         say(
             f"Warning: the model was trained on {sum(known)} of these {len(known)} cases, so the "
@@ -91,9 +91,9 @@ def evaluate(
                 advance(len(trip.latencies) / len(events))
                 yield prediction
 
-        predicted = tabulate(replies())
+        predicted = tabulate(replies(), monitor.sla.names)
     evaluation = evaluate_replies(
-        events, model, rules, all_finished, predicted, trip.latencies, trip.seconds
+        events, monitor, rules, all_finished, predicted, trip.latencies, trip.seconds
     )
 
     if report is not None:
@@ -104,7 +104,7 @@ def evaluate(
         return
     columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
     print(score_table(f"on {evaluation.cases} cases", columns), end="\n\n")
-    print(warnings_table(evaluation.warnings))
+    print(target_tables(evaluation.targets))
 
 
 def check_report_path(path: Path) -> None:

@@ -46,7 +46,7 @@ def seed(
         from forecase.stream.checkpoint.backfill import load_seeds, publish_seeds
 
         monitor = Monitor(Registry(registry).load(device=device), rules, worker.clock)
-        events = list(read_for_predicting(log, reading, monitor.model.card.recipe, rules).events())
+        events = list(read_for_predicting(log, reading, monitor).events())
         if monitor.rules.no_resources:
             for event in events:
                 event.resource = ""

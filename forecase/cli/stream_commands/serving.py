@@ -65,7 +65,7 @@ def serve(
 @option("--to", "The archive's folder.", Path, metavar="DIR", required=True)
 @option("--keep-archive", "Delete days that are older than this.", parse_duration, metavar="730d")
 @attribute_option
-@settings("rules", Rules, only=["label", "sla_by", "no_resources"])
+@settings("rules", Rules, only=["label", "sla_by", "target", "no_resources"])
 @settings("worker", WorkerOptions, only=["skip_existing"])
 @registry_option
 @settings("kafka", KafkaOptions)
@@ -93,9 +93,10 @@ def archive(
 
     versions = Registry(registry)
     recipe = versions.card(current).recipe if (current := versions.current()) else Recipe()
-    kept = sorted({*attribute, *rules.attributes, *recipe.kept_attributes})
+    remembered = versions.rules()
+    kept = sorted({*attribute, *rules.attributes, *remembered.attributes, *recipe.attributes})
     policy = ArchivePolicy(
-        kept, not rules.over(recipe.rules).no_resources, keep_archive, worker.skip_existing
+        kept, not rules.over(remembered).no_resources, keep_archive, worker.skip_existing
     )
     with Topics(kafka) as topics:
         Archiver(topics, decoder, to, policy).run(stop)

@@ -65,9 +65,9 @@ def test_real_messages_fit_their_schemas(model):
 
 def test_the_manual_shows_true_examples_and_names_every_field():
     manual = (FOLDER.parent / "messages.md").read_text()
-    event, prediction = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
+    event, prediction, targets = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
     assert decode_event(event.encode()).attributes == {"priority": "high"}
-    validate("prediction", json.loads(prediction))
+    validate("prediction", json.loads(prediction) | json.loads(f"{{{targets}}}"))
     fields = {name for kind in MESSAGES.values() for name in kind.__struct_fields__}
     assert {name for name in fields if f"`{name}`" not in manual} == set()
 

@@ -58,21 +58,25 @@ def test_an_export_without_fractions_of_a_second_still_matches(model):
         assert cases["c"].position == 2
 
 
-def test_a_case_that_was_already_late_is_counted_but_not_alerted(model):
+LATE = Event("c", "Open", BEGINS, deadline=BEGINS + DAY)
+
+
+def test_a_case_that_was_already_late_is_alerted_once_at_its_first_check(model):
     monitor, cases = Monitor(model), {}
-    monitor.adopt([([Event("c", "Open", BEGINS, deadline=BEGINS + DAY)], BEGINS + 50 * DAY)], cases)
-    assert cases["c"].status == "overdue"
-    later = monitor.check(cases, BEGINS + 500 * DAY)
-    assert (len(later.predictions), later.alerts) == (1, [])
+    monitor.adopt([([LATE], BEGINS + 50 * DAY)], cases)
+    assert (cases["c"].status, cases["c"].due) == ("overdue", BEGINS + 50 * DAY)
+    assert [each.kind for each in monitor.check(cases, BEGINS + 50 * DAY + 1).alerts] == ["missed"]
+    assert monitor.check(cases, BEGINS + 500 * DAY).alerts == []
 
 
-def test_a_seeded_case_recovers_only_from_an_alert_that_was_raised(model):
-    def kinds(activity, days):
-        event = Event("c", activity, BEGINS + 2 * DAY, deadline=BEGINS + days * DAY)
-        return [each.kind for each in monitor.advance([event], cases).alerts]
-
+def test_a_case_that_ended_in_time_after_the_export_raises_no_alert(model):
     monitor, cases = Monitor(model), {}
-    monitor.adopt([([Event("c", "Open", BEGINS, deadline=BEGINS + DAY)], BEGINS + 2 * DAY)], cases)
-    assert kinds("Triage", 500) == []
-    assert kinds("Assign", 1) == ["missed"]
-    assert kinds("Investigate", 500) == ["recovered"]
+    monitor.adopt([([LATE], BEGINS + 50 * DAY)], cases)
+    waiting = [Event("c", "Resolve", BEGINS + 60), Event("c", "Close", BEGINS + 120, end=True)]
+    assert monitor.advance(waiting, cases, now=BEGINS + 51 * DAY).alerts == []
+
+
+def test_a_result_from_before_the_export_is_no_news(model):
+    monitor, cases = Monitor(model), {}
+    monitor.adopt([([LATE, Event("c", "Close", BEGINS + 2 * DAY, end=True)], BEGINS)], cases)
+    assert monitor.advance([Event("c", "Survey", BEGINS + 3 * DAY)], cases).alerts == []

@@ -12,7 +12,7 @@ from tests.support.audit import prefix
 def case_of(events, rules=Rules(), attributes=()):
     case, updater = Case(), CaseUpdater(rules, attributes)
     for event in events:
-        updater.take(case, event)
+        updater.apply(case, event)
     return case
 
 
@@ -50,7 +50,7 @@ def test_state_stops_growing():
     case = case_of(Event("c", f"A{at}", float(at), "r", event_id=str(at)) for at in range(100_000))
     assert case.position == 100_000
     assert len(case.totals) == MAX_TOTALS * TOTAL.size
-    assert len(msgspec.msgpack.encode(case)) < 1_100
+    assert len(msgspec.msgpack.encode(case)) < 1_200
 
 
 def test_a_late_event_does_not_replace_a_newer_deadline_or_label():

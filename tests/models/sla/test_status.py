@@ -2,13 +2,14 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from forecase.config.settings import Rules
 from forecase.events.event import Event
 from forecase.events.overlap import by_case
 from forecase.models.monitor.monitor import Monitor
-from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.sla.status import BY_RISK, STATUSES, alert_levels
 from forecase.simulation import BEGINS, simulate
 from forecase.times import DAY, HOUR, WEEK
 
@@ -52,20 +53,15 @@ def test_a_new_deadline_or_an_end_in_time_recovers(model):
 
 def test_a_late_event_does_not_take_back_a_miss(model):
     _, case, monitor = left_alone(model, ticket("Open", "Triage"), days=7)
-    assert monitor.advance([Event("c", "Resolve", MONDAY + 3 * HOUR)], {"c": case}).alerts == []
-    assert case.status == "overdue"
+    result = monitor.advance([Event("c", "Resolve", MONDAY + 3 * HOUR)], {"c": case})
+    assert result.alerts == []
+    assert (case.status, case.risk, result.predictions[0].deadline_risk) == ("overdue", 1, 1)
 
 
-def test_risk_that_wavers_around_the_threshold_does_not_flap(model):
-    _, case, monitor = left_alone(model, ticket("Open"), days=0)
-    moment, status, seen = (
-        CaseSnapshot("c", case, "event", case.time, "Open", 2, case.deadline, "event", None),
-        "fine",
-        [],
-    )
-    for risk in (0.69, 0.7, 0.6, 0.72, 0.5, 0.3, 0.69):
-        seen.append(status := monitor.watch.status(status, moment, risk))
-    assert seen == ["fine", *["at_risk"] * 4, "fine", "fine"]
+def test_risk_that_wavers_around_the_threshold_does_not_flap():
+    risk = np.array([[0.69, 0.7, 0.6, 0.72, 0.5, 0.3, 0.69]]).T
+    levels = alert_levels(np.full(risk.shape, BY_RISK), risk, 0.7, np.arange(7) == 0)
+    assert [STATUSES[each] for each in levels[:, 0]] == ["fine", *["at_risk"] * 4, "fine", "fine"]
 
 
 def test_every_late_case_is_missed_once_and_no_alert_repeats(model):

@@ -12,7 +12,9 @@ from deploy.servers import free_port
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.messages import Alert, Quantiles
-from forecase.models.case.state import Case
+from forecase.models.case.hashing import fingerprint
+from forecase.models.case.state import STANDING, Case
+from forecase.models.sla.status import STATUSES
 from forecase.stream.alertmanager import client, reconciler
 from forecase.stream.alertmanager.active_alerts import CASES_PER_ROUND, ActiveAlerts
 from forecase.stream.alertmanager.payload import payload_of
@@ -49,6 +51,12 @@ def alert(case_id="A", kind="at_risk", position=1, labels=None):
     )
 
 
+def state_of(alerted, due=1, status=None):
+    level = STATUSES.index(alerted)
+    standing = fingerprint("default"), STATUSES.index(status or alerted), level, level, 0
+    return Case(due=due, standings=STANDING.pack(*standing))
+
+
 def test_alerts_follow_their_cases_through_restarts_and_a_loss_of_redis(
     deployment, alertmanager, tmp_path
 ):
@@ -81,6 +89,7 @@ def test_alerts_follow_their_cases_through_restarts_and_a_loss_of_redis(
         "process": deployment.process,
         "case_id": ODD_ID,
         "kind": "missed",
+        "target": "default",
         "team": "Network",
     }
     assert late["generatorURL"] == f"{PAGE}/case?id=T%201%2F%C3%BC%26%23"
@@ -160,6 +169,7 @@ def test_labels_get_valid_names_that_displace_none():
         "process": "desk",
         "case_id": "A",
         "kind": "at_risk",
+        "target": "default",
         "org_group": "a",
         "label_org_group": "b",
         "label_kind": "bug",
@@ -171,23 +181,31 @@ def test_messages_that_come_again_or_late_change_nothing():
     active = ActiveAlerts("desk", PAGE)
     for kind, position in [("missed", 4), ("recovered", 2), ("missed", 1), ("at_risk", 3)] * 2:
         active.observe(alert(kind=kind, position=position))
-        active.update({"A": Case(due=1, alerted="overdue")})
+        active.update({"A": state_of("overdue")})
         assert [each.annotations["description"] for each in active.firing] == ["reason 4"]
 
 
 def test_an_alert_stands_until_the_one_that_replaces_it_arrives():
     active = ActiveAlerts("desk", PAGE, [payload_of(alert(), "desk", PAGE)])
-    active.update({"A": Case(due=1, alerted="overdue")})
+    active.update({"A": state_of("overdue")})
     assert [each.labels["kind"] for each in active.firing] == ["at_risk"]
 
 
-@pytest.mark.parametrize("state", [None, Case(due=1, alerted="fine")], ids=["expired", "recovered"])
+@pytest.mark.parametrize("state", [None, state_of("fine")], ids=["expired", "recovered"])
 def test_a_case_that_cannot_fire_again_with_no_new_alert_is_forgotten(state):
     active = ActiveAlerts("desk", PAGE)
     active.observe(alert())
     active.update({"A": state})
     assert not active.firing
     assert not active.cases_to_check()
+
+
+def test_a_warning_rests_while_its_clock_is_paused():
+    active = ActiveAlerts("desk", PAGE)
+    active.observe(alert())
+    for status, firing in [("at_risk", 1), ("paused", 0), ("at_risk", 1), ("met", 0)]:
+        active.update({"A": state_of("at_risk", status=status)})
+        assert len(active.firing) == firing
 
 
 def test_every_case_gets_its_turn():
@@ -197,7 +215,7 @@ def test_every_case_gets_its_turn():
     )
     for case_id in case_ids:
         active.observe(alert(case_id))
-    active.update({each: Case(due=int(each) % 2 or None, alerted="at_risk") for each in case_ids})
+    active.update({each: state_of("at_risk", due=int(each) % 2 or None) for each in case_ids})
     first, second = active.cases_to_check(), active.cases_to_check()
     assert len(first) == 2 * CASES_PER_ROUND
     assert first | second == set(case_ids)

@@ -41,7 +41,7 @@ def seed(deployment, tmp_path):
 
 
 def test_seeded_cases_go_on_as_if_the_monitor_had_always_run(deployment, model, store, seed):
-    events = simulate(200, seed=2)
+    events = simulate(200, seed=2, pace=2)
     skipped, overlap, exported = 300, 500, 700
     still_open = {key for key, own in by_case(events[:exported]).items() if not own[-1].end}
     whole = Audit(model, events)
@@ -55,13 +55,13 @@ def test_seeded_cases_go_on_as_if_the_monitor_had_always_run(deployment, model, 
         return {each for each in deployment.raw() if b'"trigger":"event"' in each}
 
     deployment.send(events[:skipped])
-    worker = deployment.serve("--skip-existing")
+    worker = deployment.serve("--skip-existing", "--clock", "events")
     for _ in range(2):
-        assert f"now has {len(still_open)} open" in seed(events[:exported]).stderr
+        assert f"now has {len(still_open)} open" in seed(events[:exported], "--clock=events").stderr
     listed = json.loads(worker.get("/api/cases?size=200")[1])
     assert {each["case_id"] for each in listed["cases"]} == still_open
-    wait_until(lambda: worker.metric("forecase_cases_overdue") == len(still_open))
-    assert deployment.everything() == deployment.everything("alerts") == []
+    wait_until(lambda: worker.metric("forecase_cases_open") == len(still_open))
+    assert worker.metric("forecase_cases_overdue") and not published()
 
     deployment.send([*events[overlap:900], None])
     wait_until(lambda: len(published()) >= 900 - exported)
@@ -76,7 +76,17 @@ def test_seeded_cases_go_on_as_if_the_monitor_had_always_run(deployment, model, 
     assert published() == set(answers[exported:])
     assert "Rebuilding" in worker.output
     assert whole.spoiled(store) == 0
-    assert deployment.everything("alerts") == []
+    late = [key for key, own in by_case(events).items() if own[-1].time > own[0].deadline]
+    alerted = sorted(
+        each for each in late if by_case(events)[each][-1].time > events[exported].time
+    )
+    deployment.expect(len(alerted), "alerts", kind="missed")
+    missed = [
+        each
+        for each in map(json.loads, deployment.everything("alerts"))
+        if each["kind"] == "missed"
+    ]
+    assert sorted(each["case_id"] for each in missed) == alerted
 
 
 def test_what_nothing_uses_reaches_neither_kafka_nor_redis(deployment, seed):

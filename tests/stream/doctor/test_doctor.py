@@ -63,7 +63,7 @@ def test_each_wrong_setting_is_named_with_its_remedy(deployment, doctor, recent,
         (["--only", "op=c"], "messages", "FAILED", "Check --only"),
         (["--label", "region"], "attributes", "FAILED", "No event carries region"),
         (["--field", "deadline="], "deadlines", "note", "Set --deadline"),
-        (["--sla-by", "priority", "--sla", "1=4h"], "deadlines", "note", "such as 'high'"),
+        (["--sla-by", "priority", "--sla", "1=4h"], "deadlines", "note", "the priority 'high'"),
         (["--replication", "3"], f"{deployment.process}.seeds", "FAILED", "--replication"),
     ]:
         found = doctor(*flags)

@@ -85,7 +85,7 @@ def test_a_case_page_says_what_it_cannot_show_or_promise(tab):
 
     for path in ("/case?id=T-typical", "/?q=T-typical"):
         tab.goto(path)
-        expect(tab.locator("main")).to_contain_text("only a typical duration, and raises no alerts")
+        expect(tab.locator("main")).to_contain_text("so this one is made up")
 
 
 def test_it_refreshes_itself_and_keeps_what_is_being_typed(desk, worker, tab):

@@ -32,7 +32,13 @@ from tests.stream.page.desk import (
 
 def test_the_riskiest_come_first_and_the_totals_are_the_gauges(worker):
     listed = cases(worker)
-    assert listed["totals"] == {"open": OPEN, "overdue": 1, "at_risk": 1, "fine": OPEN - 2}
+    assert listed["totals"] == {
+        "open": OPEN,
+        "overdue": 1,
+        "at_risk": 1,
+        "fine": OPEN - 2,
+        "paused": 0,
+    }
     assert worker.metric("forecase_cases_open") == OPEN
     assert {each["case_id"] for each in listed["cases"][:2]} == {"T-late", "T-tight"}
     risks = [each["deadline_risk"] for each in listed["cases"]]

@@ -20,7 +20,7 @@ def test_a_case_closed_by_its_silence_has_no_forecast(model):
 
     detail = look_up(store, monitor, "T-1", NOW + 100 * DAY)
     assert (detail.state, detail.forecast) == ("taken_as_finished", None)
-    assert detail.ended == to_datetime(NOW) and detail.reasons[0].startswith("taken as finished")
+    assert detail.ended == to_datetime(NOW) and detail.reasons[1].startswith("taken as finished")
     # This store has no table of names, so they come from the model.
     assert [each.activity for each in detail.events] == ["Open", "Close"]
 

@@ -69,7 +69,7 @@ def test_a_stuck_agent_is_unhealthy(deployment, events):
     wait_until(lambda: "no progress" in worker.get("/healthz")[1])
     assert worker.get("/healthz")[0] == 503
     assert worker.metric("forecase_healthy") == 0
-    assert worker.stop() == 0
+    assert worker.stop() == 1
 
 
 def test_a_model_that_raises_gives_baselines_and_still_updates_cases(deployment, model, events):

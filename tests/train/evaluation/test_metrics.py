@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forecase.models.sla.status import BY_RISK, KEEP_WARNING, OVERDUE
 from forecase.times import DAY
 from forecase.train.evaluation.metrics import score
 from forecase.train.evaluation.thresholds import ThresholdScore, score_thresholds
@@ -56,15 +57,17 @@ def test_an_open_case_is_scored_up_to_the_end_of_the_log():
     assert scores["risk_brier"] is None
 
 
-def test_only_warnings_before_the_deadline_count():
+def test_only_warnings_while_the_clock_runs_count():
     moments = rows(
-        case_id=["early", "early", "too late", "in time"],
-        position=[1, 2, 1, 1],
-        as_of=np.array([2, 7, 10, 9]) * DAY,
-        risk=[0.5, 0.9, 1.0, 0.6],
-        late=[True, True, True, False],
+        case_id=["early", "early", "too late", "paused", "in time", "cancelled"],
+        as_of=np.array([2, 7, 10, 1, 9, 1]) * DAY,
+        last_deadline=10.0 * DAY,
+        verdict=[BY_RISK, BY_RISK, OVERDUE, KEEP_WARNING, BY_RISK, BY_RISK],
+        risk=[0.5, 0.9, 1.0, 0.9, 0.6, 0.9],
+        late=[True, True, True, True, False, False],
+        on_time=[False, False, False, False, True, False],
     )
     assert score_thresholds(moments, [0.5, 0.8]) == [
-        ThresholdScore(0.5, 2, 1, 8, 1, 1),
-        ThresholdScore(0.8, 2, 1, 3, 1, 0),
+        ThresholdScore(0.5, 3, 1, 8, 1, 1),
+        ThresholdScore(0.8, 3, 1, 3, 1, 0),
     ]

@@ -1,0 +1,57 @@
+"""Each SLA target's scores, beside the lookup table and the rule "share of the time used"."""
+
+import msgspec
+
+from forecase.config.targets import DEFAULT_TARGET
+from forecase.models.card import Scores
+from forecase.models.sla.targets import Sla
+from forecase.train.evaluation.ground_truth import Labelled
+from forecase.train.evaluation.metrics import score_risk
+from forecase.train.evaluation.thresholds import THRESHOLDS, ThresholdScore, score_thresholds
+
+TIME_USED_SHARES = (0.5, 0.75, 0.9)
+
+
+class TargetScores(msgspec.Struct, frozen=True):
+    """Scores are of the risk at events, and warnings come from silence checks too."""
+
+    threshold: float  # the one in use
+    made_up_share: float  # of the cases, whose deadline is only a typical duration
+    scores: Scores
+    lookup_scores: Scores
+    time_used_scores: Scores  # it ranks cases, but is no probability, so it has only an AUC
+    warnings: list[ThresholdScore]
+    time_used_warnings: list[ThresholdScore]
+
+    @property
+    def caveat(self) -> str:
+        if not self.made_up_share:
+            return ""
+        some = "every case" if self.made_up_share == 1 else f"{self.made_up_share:.1%} of the cases"
+        return (
+            f"The deadline of {some} is made up: it is the duration that three in four training "
+            "cases kept, and raises no alerts. Give the real one with --deadline."
+        )
+
+
+def score_targets(sla: Sla, model: Labelled, lookup: Labelled) -> dict[str, TargetScores]:
+    """Beside named targets, a `default` whose deadlines are all made up is left out."""
+    found = {}
+    for target in sla.targets:
+        moments, threshold = model.targets[target.name], target.rules.threshold
+        events = moments[moments["trigger"] == "event"]
+        made_up = moments.groupby("case_id")["is_made_up"].last()
+        if target.name == DEFAULT_TARGET and made_up.all() and len(sla.targets) > 1:
+            continue
+        if not made_up.all():  # they raise no alerts, so they must not dilute those that do
+            moments = moments[~moments["is_made_up"]]
+        found[target.name] = TargetScores(
+            threshold,
+            round(float(made_up.mean()), 4) if len(made_up) else 0.0,
+            score_risk(events),
+            score_risk(lookup.targets[target.name]),
+            {"risk_auc": score_risk(events.assign(risk=events["share"]))["risk_auc"]},
+            score_thresholds(moments, sorted({*THRESHOLDS, threshold})),
+            score_thresholds(moments, TIME_USED_SHARES, by="share"),
+        )
+    return found
