@@ -16,6 +16,7 @@ from forecase.models.case.hashing import case_key
 from forecase.models.case.state import Case
 from forecase.models.distribution import Durations, Flags, Floats, Forecast, TimeLeft
 from forecase.models.features.encoder import Encoder
+from forecase.models.features.layout import FIRST_STEP, STEPS
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import Inference
 
@@ -55,13 +56,19 @@ class Model:
         return self.lookup.starts_cases[self.encoder.vocabulary.places(first_steps)] == 0
 
     def forecast(self, cases: Sequence[Case], silence: Floats) -> Forecast:
-        answers = self.inference.run(self.encoder.encode(cases, silence))
+        answers = self.inference.run(features := self.encoder.encode(cases, silence))
         if not np.isfinite(sum(each.sum() for each in answers)):
             raise FloatingPointError("the networks gave values that are not finite")
-        steps, gap, remaining, *clocks = answers
-        calibration = self.card.calibration
+        next_steps, gap, remaining, *clocks = answers
+        steps, calibration = next_steps.astype(np.float64), self.card.calibration
+        # Of a case first seen midway, only its last step is a sure guide to what can follow.
+        first, last = features[:, [FIRST_STEP, STEPS.stop - 1]].astype(np.int64).T
+        if len(rows := np.flatnonzero(self.lookup.starts_cases[first] == 0)):
+            can_follow = self.lookup.next_steps[last[rows]] > 0
+            shares = steps[rows] * (can_follow + 1e-3)
+            steps[rows] = shares / shares.sum(axis=1, keepdims=True)
         return Forecast(
-            steps.astype(np.float64),
+            steps,
             Durations(self.encoder.gap_edges, _levels(gap), calibration.gap),
             Durations(self.encoder.remaining_edges, _levels(remaining), calibration.remaining),
             list(map(_time_left, clocks, self.encoder.clock_edges, calibration.of_clocks())),

@@ -34,7 +34,7 @@ from forecase.train.presets import Design, TrainingConfig, choose_design
 
 logger = logging.getLogger(__name__)
 
-# The rest of the progress bar is for scoring and the last pass.
+# The rest of the progress bar is for calibration and scoring.
 FITTING_SHARE = 0.85
 TYPICAL_SHARE = 0.75
 
@@ -79,6 +79,7 @@ def train_model(
 
     for done, trainer in enumerate(trainers):
         trainer.fit(random, partial(report, done))
+        trainer.anneal(random)
 
     card, lookup = _describe(prepared, recipe, len(events)), count_lookup(training)
     model = Model(card, examples.encoder, networks, lookup, case_keys(events))
@@ -89,9 +90,6 @@ def train_model(
     answers = backtest.run(model, silences=True)
     baseline = backtest.run(model, baseline=True)
 
-    # Only now, since calibration and scores need cases that the networks have not learned.
-    for trainer in trainers:
-        trainer.refit(random)
     progress(1.0)
     targets = score_targets(examples.clocks.sla, answers, baseline)
     model = model.amended(

@@ -1,15 +1,18 @@
 """Trains a challenger to the current model, and promotes it only if it is clearly better."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import msgspec
 import numpy as np
 
+from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.card import Card, Comparison
 from forecase.models.model import Model
 from forecase.models.registry import Registry
+from forecase.train.dataset.censoring import unnamed_ends
 from forecase.train.dataset.prefixes import case_keys, case_starts
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import errors_by_event, score
@@ -22,10 +25,16 @@ MIN_RECENT_CASES = 300
 # The gain must be this many standard errors: luck alone gives that one time in twenty.
 CLEAR_GAIN = 1.645
 MAX_TASK_LOSS = 1.1
+# How much the share of cases that are over with no named end may exceed that left open in training.
+MAX_UNNAMED_RISE = 0.1
 
 
 class TooLittleDataError(Exception):
     """There is not enough that is new to train and judge a challenger. Its text says how much."""
+
+
+class DataChangedError(ForecaseError):
+    """The log's cases end in another way than the model's did, so no challenger can be judged."""
 
 
 def retrain(
@@ -49,7 +58,9 @@ def retrain(
     recipe = msgspec.structs.replace(
         current.card.recipe, rules=current.rules, all_finished=all_finished
     )
-    backtest = Backtest.of_log(events, current, recipe.rules, all_finished).of_cases(compared)
+    backtest = Backtest.of_log(events, current, recipe.rules, all_finished)
+    _check_ends(backtest, current, set(new))
+    backtest = backtest.of_cases(compared)
     learnable = [event for event in events if event.case_id not in compared]
     if any(_repeats(card, current, learnable) for card in registry.cards()):
         raise TooLittleDataError("No event is new since the last challenger.")
@@ -75,6 +86,34 @@ def retrain(
     return model.card
 
 
+def _check_ends(backtest: Backtest, current: Model, new: Set[str]) -> None:
+    """If cases no longer end as they did, the log's own truth would favour a model with no ends."""
+    if backtest.censoring.ends_are_named != current.card.ends_are_named:
+        now, then = ("now", "none") if backtest.censoring.ends_are_named else ("no longer", "it")
+        raise DataChangedError(
+            f"Cases {now} end with `end: true`, and model {current.card.version} was trained with "
+            f"{then}. Check the events' source, or run forecase train."
+        )
+    if not current.card.ends_are_named:
+        return
+    prefixes = backtest.prefixes
+    # By their keys, since the model may not know the step that now ends them.
+    quiet = unnamed_ends(prefixes, prefixes.step.view(np.int64), backtest.censoring.horizon)
+    is_new = np.array([each in new for each in prefixes.case_ids])
+    unnamed, named = int((quiet & is_new).sum()), int((prefixes.ended & is_new).sum())
+    cases = current.card.cases
+    was_open = sum(count for why, count in cases.items() if why.startswith("open"))
+    before = was_open / sum(n for why, n in cases.items() if why.startswith(("open", "finished")))
+    if unnamed > (before + MAX_UNNAMED_RISE) * (unnamed + named):
+        ((activity, _),) = Counter(e.activity for e in prefixes.states[quiet & is_new]).most_common(
+            1
+        )
+        raise DataChangedError(
+            f"{unnamed} of the new cases went quiet for good with no named end, most of them after "
+            f"{activity!r}. If that ends a case now, train again with it as an --end-activity."
+        )
+
+
 def _repeats(card: Card, current: Model, events: Sequence[Event]) -> bool:
     """Trying again on the same data would only give luck another chance."""
     has_challenged = card.contest is not None and card.contest.rival == current.card.version
@@ -91,11 +130,12 @@ def judge(challenger: Model, current: Model, backtest: Backtest) -> Comparison:
     gains = ((their_errors - our_errors) / scale).mean(axis=1)
     ratios = our_errors.mean().clip(lower=1e-9) / scale
     is_clear = gains.mean() > CLEAR_GAIN * gains.std() / np.sqrt(len(gains))
+    ends_alike = challenger.card.ends_are_named == current.card.ends_are_named
     return Comparison(
         rival=current.card.version,
         cases=len(gains),
         scores=score(ours),
         rival_scores=score(theirs),
         error_ratio=round(float(ratios.mean()), 4),
-        won=bool(is_clear and ratios.max() <= MAX_TASK_LOSS),
+        won=bool(is_clear and ratios.max() <= MAX_TASK_LOSS and ends_alike),
     )

@@ -57,6 +57,7 @@ def read_format_1(packed: bytes) -> Case:
     old, key = _decode(packed), fingerprint(DEFAULT_TARGET)
     shared = set(_Stored.__struct_fields__) & set(Case.__struct_fields__)
     case = Case(**{name: getattr(old, name) for name in shared})
+    case.as_of = old.time if old.known else old.scored_at
     level, alerted = _CODES[old.status], _CODES[old.alerted] * old.has_alerted
     case.standings = STANDING.pack(key, level, level, alerted, round(old.risk * 10_000))
     deadline = math.nan if old.deadline_source == "typical" else old.deadline

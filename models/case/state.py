@@ -81,6 +81,7 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     live: bool = False
     due: float | None = None
     scored_at: float = EARLIEST
+    as_of: float = EARLIEST  # of its last prediction. Seeding scores it without one
     standings: bytes = b""
     # The open target that needs attention most, by its index, with its status and risk.
     lead: int = 0

@@ -4,12 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 from msgspec.structs import replace
 
 from forecase.config.settings import Rules
 from forecase.events.event import Event, as_text
 from forecase.models.case.hashing import step_key
-from forecase.models.case.state import STANDING, Case
+from forecase.models.case.state import RECENT_DTYPE, STANDING, TOTAL_DTYPE, Case
 from forecase.models.case.timeline import (
     DEADLINE,
     END,
@@ -84,6 +85,23 @@ class CaseUpdater:
         case.milestones, case.carried = whole.milestones, whole.carried
         replay_milestones(self.sla, case, known_events(whole) + later)
         update_clocks(self.sla, case, clocks_of(whole), math.inf, by_past_values=True)
+
+    def pull_back(self, case: Case, latest: float) -> None:
+        """Date its events no later than this."""
+        recent = np.frombuffer(case.recent, RECENT_DTYPE).copy()
+        totals = np.frombuffer(case.totals, TOTAL_DTYPE).copy()
+        events = [each._replace(time=min(each.time, latest)) for each in known_events(case)]
+        for records in (recent, totals):
+            records["time"] = records["time"].clip(max=latest)
+        case.recent, case.totals = recent.tobytes(), totals.tobytes()
+        case.start, case.sent_deadline_at = (
+            min(case.start, latest),
+            min(case.sent_deadline_at, latest),
+        )
+        case.time = case.scored_at = case.as_of = latest
+        case.milestones, case.carried, case.last_pending, case.sampled_pending = b"", None, b"", b""
+        replay_milestones(self.sla, case, events)
+        update_clocks(self.sla, case, self._new_clocks, -math.inf, by_past_values=True)
 
     def _apply_late(self, case: Case, event: Event) -> None:
         events = known_events(case)

@@ -36,6 +36,8 @@ class Encoding(msgspec.Struct, frozen=True):
     attributes: list[AttributeCode] = []
     # Dates that cut the training period into eras. Later cases are read as of the last one.
     eras: list[float] = []
+    # The keys of steps that mostly came after a case's end.
+    follow_ups: list[int] = []
     clocks: list[ClockCode] = []
     # Which of those runs until the case's end, if cases end within working hours.
     end_clock: int | None = None

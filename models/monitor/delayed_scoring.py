@@ -115,8 +115,8 @@ def _unpack(
     """The promises, the moments that answer them, and the seconds between."""
     pending = np.frombuffer(b"".join(answered.values()), PENDING_DTYPE)
     answers = [snapshots[place] for place in answered]
-    times = [each.ended_at if each.trigger == "closed" else each.as_of for each in answers]
-    return pending, answers, np.array(times) - pending["time"]
+    times = [each.ended_at if each.trigger == "closed" else each.state.time for each in answers]
+    return pending, answers, (np.array(times) - pending["time"]).clip(min=0)
 
 
 def _sums(pending: NDArray[Any], **by_task: Floats) -> LiveErrors:

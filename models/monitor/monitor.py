@@ -25,6 +25,7 @@ from forecase.models.monitor.predictions import build_predictions
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import Standings, has_news, judge, keep_standings
 from forecase.models.monitor.timers import Timers
+from forecase.models.monitor.watching import CLOCK_SKEW, WatchPolicy, without_future_times
 from forecase.models.sla.rule_change import adopt_rules
 from forecase.models.sla.status import Readings, read_clocks
 from forecase.times import WEEK
@@ -55,6 +56,7 @@ class BatchResult:
     predictions: list[Prediction] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     repeats: int = 0
+    future_events: int = 0
     unseen_activities: int = 0
     unseen_resources: int = 0
     inference_seconds: float = 0.0
@@ -79,6 +81,7 @@ class Monitor:
         self._forecaster = Forecaster(model, self.rules, self.sla)
         # Sentences on where the model should be trained again for these rules.
         self.advice = self._forecaster.advice
+        self._policy = WatchPolicy(model, self.by_events)
         self._timers = Timers(model, self.sla)
         self._alerts = Alerts(model, self.sla, self.rules.label)
         self.labels = self._alerts.labels
@@ -113,13 +116,15 @@ class Monitor:
                 continue
             if self.by_events:
                 snapshots += self._silences(case_id, case, event.time)
+            elif received_at is not None and max(event.time, case.time) > received_at + CLOCK_SKEW:
+                event = self._dated_by_its_record(case, event, received_at, result)
             was_running = case.ended_at is None
             is_last = self._updater.apply(case, event)
-            if is_last and case.known is None:
-                case.live = self.by_events or (
-                    received_at is not None and abs(event.time - received_at) <= WEEK
-                )
-            snapshot = self._snapshot(case_id, case, "event", case.time)
+            if not case.live and (self.by_events or received_at is not None):
+                case.live = self._policy.begins_with(case, event, received_at or 0)
+            # A delayed event is answered as of the last check, so that `as_of` never goes back.
+            case.as_of = as_of = case.time if case.time > case.as_of else case.as_of
+            snapshot = self._snapshot(case_id, case, "event", as_of)
             if not is_last:
                 snapshot.activity = self._vocabulary.name(event.activity, event.lifecycle)
                 snapshot.is_late = True
@@ -127,7 +132,7 @@ class Monitor:
                 result.unseen_activities += 1
             snapshots.append(snapshot)
             if was_running and case.ended_at is not None:
-                snapshots.append(self._snapshot(case_id, case, "closed", case.time))
+                snapshots.append(self._snapshot(case_id, case, "closed", as_of))
         if now is not None:
             snapshots += [each for item in cases.items() for each in self._silences(*item, now)]
         return self._conclude(snapshots, cases, result, alerting)
@@ -155,7 +160,7 @@ class Monitor:
         for events, now in exports:
             case_id = events[0].case_id
             case = cases.setdefault(case_id, Case())
-            if merge_export(self._updater, case, events):
+            if merge_export(self._updater, case, without_future_times(events, now)):
                 case.live, checked_at[case_id] = True, max(case.scored_at, case.time)
                 snapshots.append(self._silence(case_id, case, max(now, case.time)))
         self._conclude(snapshots, cases, BatchResult(), alerting=False)
@@ -229,9 +234,24 @@ class Monitor:
             self._timers.likely_over_after[steps],
         )
 
+    def _dated_by_its_record(
+        self, case: Case, event: Event, received: float, result: BatchResult
+    ) -> Event:
+        """Nothing happens after it is sent. Only a log that lies all in the future is left be."""
+        if not case.live and abs(event.time - received) > WEEK:
+            return event
+        if event.time > received + CLOCK_SKEW:
+            event = replace(event, time=received)
+            result.future_events += 1
+        if case.time > received + WEEK:  # its first events were such, and this one shows it
+            self._updater.pull_back(case, min(event.time, received))
+        return event
+
     def _silences(self, case_id: str, case: Case, now: float) -> Iterator[CaseSnapshot]:
         while case.due is not None and case.due < now:
-            yield self._silence(case_id, case, case.due if self.by_events else now)
+            snapshot = self._silence(case_id, case, case.due if self.by_events else now)
+            case.as_of = snapshot.as_of
+            yield snapshot
 
     def _silence(self, case_id: str, case: Case, as_of: float) -> CaseSnapshot:
         as_of = max(as_of, case.scored_at)

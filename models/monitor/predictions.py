@@ -108,7 +108,10 @@ def _likeliest(left: Floats, names: list[str | None]) -> list[list[NextActivity]
         probabilities = (np.floor(left[rows, best] * 1e4 + 1e-6) / 1e4).tolist()
         columns.append(map(NextActivity, map(names.__getitem__, best.tolist()), probabilities))
         left[rows, best] = 0
+    # The likeliest is listed even if no known step has a chance that shows.
     return [
-        list(options) if options[-1].probability else [each for each in options if each.probability]
+        list(options)
+        if options[-1].probability
+        else [options[0], *(e for e in options[1:] if e.probability)]
         for options in zip(*columns, strict=True)
     ]

@@ -85,7 +85,7 @@ def _deadlines(cases: Collection[Case], monitor: Monitor) -> str:
 
 def _times(cases: Collection[Case]) -> str:
     if live := sum(case.live for case in cases):
-        return f"{live} of {len(cases)} cases are live"
+        return f"{live} of {len(cases)} cases would be watched"
     return Note(
         "no event is within a week of when it was sent, so no alert would be raised. Check "
         "--field timestamp=PATH, or pass --clock events for an old log."

@@ -21,7 +21,7 @@ _TAKEN = {"activity", "label", "process", "job", "instance"}
 def case_gauges(store: Store | None, label_names: Sequence[str]) -> list[GaugeMetricFamily]:
     """`label` has all of a case's labels in one, so that a dashboard need not know their names."""
     names = ["activity", "label", *map(prometheus_name, label_names)]
-    open_, at_risk, overdue, paused, targets, unseeded = gauges = [
+    open_, at_risk, overdue, paused, targets, unseeded, unwatched = gauges = [
         GaugeMetricFamily(f"forecase_{name}", about, labels=labels)
         for name, about, labels in [
             ("cases_open", "Open cases.", names),
@@ -30,10 +30,13 @@ def case_gauges(store: Store | None, label_names: Sequence[str]) -> list[GaugeMe
             ("cases_paused", "Open cases whose clocks are paused.", names),
             ("targets_open", "Open SLA targets.", ["target", "status", "label"]),
             ("cases_needing_seeding", "Open cases that lack what a changed rule needs.", []),
+            ("cases_unwatched", "Cases that have not ended, but get no checks or alerts.", []),
         ]
     ]
     try:
         tally = {} if store is None else store.tally()
+        if store is not None:
+            unwatched.add_metric([], store.unwatched())
     except OutageError:
         return gauges
 

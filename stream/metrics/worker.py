@@ -50,6 +50,7 @@ class Metrics:
         self.rules_differ = gauge("rules_differ", "1 while the workers have different rules.")
         self._events = counter("events", "Events accepted.")
         self._repeats = counter("repeated_events", "Events with a repeated id, or seeded already.")
+        self._future = counter("future_events", "Events dated after their Kafka record.")
         self._rejections = counter("rejections", "Messages that could not be used.")
         self._skipped = counter("skipped_messages", "Messages that are not events.", "reason")
         self._predictions = counter("predictions", "Predictions published.", "trigger")
@@ -78,6 +79,7 @@ class Metrics:
 
     def record_batch(self, batch: DecodedBatch, result: BatchResult) -> None:
         self._repeats.inc(result.repeats)
+        self._future.inc(result.future_events)
         self._rejections.inc(len(batch.rejections))
         for reason in ("tombstone", "filtered"):
             self._skipped.labels(reason).inc(batch.skipped[reason])

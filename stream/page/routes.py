@@ -49,7 +49,11 @@ class Routes:
         def write() -> str:
             listing = Listing.read(self._store, monitor, query)
             rows, total = listing.page()
-            shown = {"totals": listing.totals, "progress": listing.progress}
+            shown = {
+                "totals": listing.totals,
+                "progress": listing.progress,
+                "unwatched": self._store.unwatched(),
+            }
             return render(
                 "cases.html", query=query, rows=rows, total=total, monitor=monitor, **shown
             )

@@ -7,6 +7,7 @@ from threading import RLock
 
 from forecase.stream.state.store import (
     ABSENT,
+    UNWATCHED,
     VERSION,
     CaseConflictError,
     Changes,
@@ -86,7 +87,12 @@ class MemoryStore:
 
     def tally(self) -> dict[str, int]:
         with self._lock:
-            return {cell: count for cell, count in self._tally.items() if count}
+            found = self._tally.items()
+            return {cell: n for cell, n in found if n and not cell.startswith(UNWATCHED)}
+
+    def unwatched(self) -> int:
+        with self._lock:
+            return sum(n for key, n in self._tally.items() if key.startswith(UNWATCHED))
 
     def names(self, keys: Sequence[str]) -> list[str | None]:
         return [self._names.get(each) for each in keys]

@@ -20,9 +20,11 @@ from forecase.stream.state.store import (
     MAX_NAMES,
     SHARDS,
     STATE_FORMAT,
+    UNWATCHED,
     CaseConflictError,
     Changes,
     MetadataConflictError,
+    unwatched_until,
 )
 
 logger = logging.getLogger(__name__)
@@ -109,7 +111,14 @@ class RedisStore:
         return [each.decode() for each in found]
 
     def tally(self) -> dict[str, int]:
-        return {cell: int(count) for cell, count in self._hash("tally").items()}
+        found = self._hash("tally").items()
+        return {cell: int(count) for cell, count in found if not cell.startswith(UNWATCHED)}
+
+    def unwatched(self) -> int:
+        days = {key: each for key, each in self._hash("tally").items() if key.startswith(UNWATCHED)}
+        if past := [key for key in days if key < unwatched_until(0)]:
+            self._call("HDEL", self._prefix + "tally", *past)
+        return sum(int(count) for key, count in days.items() if key not in past)
 
     def names(self, keys: Sequence[str]) -> list[str | None]:
         return [

@@ -1,12 +1,17 @@
 """The state store's interface, which Redis and memory implement."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 from zlib import crc32
 
+from forecase.events.event import to_datetime
+
 SHARDS = 32
 MAX_NAMES = 10_000
+# Such cases expire unseen, so the tally counts them in a field for the day on which they will.
+UNWATCHED = "unwatched until "
 
 # A stored case is a format byte, a version that every write draws anew, and MessagePack.
 STATE_FORMAT = 2
@@ -21,6 +26,11 @@ class MetadataConflictError(Exception):
 
 class CaseConflictError(Exception):
     """A write was refused, as one of its cases has changed since it was read."""
+
+
+def unwatched_until(seconds_from_now: float) -> str:
+    """The tally's field, which sorts by date."""
+    return f"{UNWATCHED}{to_datetime(time.time() + seconds_from_now):%Y-%m-%d}"
 
 
 def shard_of(case_id: str) -> int:
@@ -76,6 +86,9 @@ class Store(Protocol):
 
     def tally(self) -> dict[str, int]:
         """How many open cases there are in each cell."""
+
+    def unwatched(self) -> int:
+        """How many cases that have not ended are kept with no timer."""
 
     def names(self, keys: Sequence[str]) -> list[str | None]: ...
 

@@ -17,11 +17,13 @@ from forecase.models.monitor.standings import open_targets
 from forecase.stream.state.store import (
     ABSENT,
     STATE_FORMAT,
+    UNWATCHED,
     VERSION,
     VERSION_BYTES,
     Changes,
     Store,
     shard_of,
+    unwatched_until,
 )
 
 if TYPE_CHECKING:  # the forwarder reads cases too, and needs no torch
@@ -82,11 +84,12 @@ class CaseTransaction:
         monitor.apply_rules(cases.values())
         before = [case.counted_as for case in cases.values()]
         after = _cells(cases.values(), monitor)
-        shards = []
+        shards, unwatched = [], unwatched_until(keep_seconds)
         for (case_id, case), cell in zip(cases.items(), after, strict=True):
-            shards.append(shard_of(case_id) if case.counted_as or cell else -1)
-            case.counted_as = cell
-        tally = Counter(after)
+            was_open = case.counted_as and not case.counted_as.startswith(UNWATCHED)
+            shards.append(shard_of(case_id) if was_open or cell else -1)
+            case.counted_as = cell if case.live or case.ended_at is not None else unwatched
+        tally = Counter([case.counted_as for case in cases.values()])
         tally.subtract(Counter(before))
         header = bytes([STATE_FORMAT]) + os.urandom(VERSION_BYTES)
         return Changes(

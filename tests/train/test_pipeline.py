@@ -8,9 +8,11 @@ from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.overlap import by_case
 from forecase.models.card import Recipe
+from forecase.models.distribution import UNSEEN
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
 from forecase.times import DAY, HOUR
+from forecase.train.dataset.prepare import prepare
 from forecase.train.dataset.survival import Survival
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
@@ -146,3 +148,23 @@ def test_an_export_of_closed_cases_does_not_teach_that_new_cases_are_quick():
     rows = Backtest.of_log(later, model, Rules(), all_finished=True).run(model).at_events
     opening = rows[rows["position"] == 1]
     assert opening["p50"].median() == pytest.approx(opening["true_remaining"].median(), rel=0.25)
+
+
+def test_thousands_of_distinct_activities_train_and_predict():
+    events = [
+        Event(str(case), f"Note {case} {at}" if at else "Open", 60.0 * (5 * case + at))
+        for case in range(1_500)
+        for at in range(5)
+    ]
+    model = train_model(events, Recipe(all_finished=True), "cpu", config=BRIEF).model
+    model.lookup.next_steps[:] = np.eye(len(model.lookup.next_steps))[UNSEEN]
+    made = Monitor(model, baseline=True).advance(events[:5], {}).predictions
+    assert [len(each.next_activities) for each in made] == [1] * 5
+
+
+def test_the_scores_on_the_card_are_those_of_the_stored_weights(model):
+    events = simulate(800, finish=False)
+    examples = prepare(events, model.card.recipe, np.random.default_rng(0)).examples
+    held_out = set(examples.split()[1].prefixes.case_ids)
+    backtest = Backtest.of_log(events, model, Rules(), False).of_cases(held_out)
+    assert score(backtest.run(model).at_events) == model.card.scores

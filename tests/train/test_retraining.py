@@ -1,12 +1,18 @@
 import pytest
+from msgspec.structs import replace
 
 from forecase.config.settings import Rules
+from forecase.events.event import Event
 from forecase.events.overlap import join_logs
+from forecase.models.card import Recipe
 from forecase.simulation import simulate
+from forecase.times import DAY
 from forecase.train import retraining
+from forecase.train.evaluation.backtest import Backtest
+from forecase.train.evaluation.metrics import score
 from forecase.train.pipeline import train_model
 from forecase.train.presets import TrainingConfig
-from forecase.train.retraining import TooLittleDataError, retrain
+from forecase.train.retraining import DataChangedError, TooLittleDataError, retrain
 
 TRAINED_ON = simulate(800, finish=False)
 
@@ -34,3 +40,37 @@ def test_a_worse_challenger_is_recorded_but_not_promoted(model, registry, monkey
     assert len(registry.load(card.version).known_cases) == 1_100 - card.contest.cases
     with pytest.raises(TooLittleDataError, match="since the last challenger"):
         retrain(events, registry)
+
+
+def test_a_renamed_end_holds_every_challenger_back(registry):
+    events = then(400, pace=1)
+    known = {each.case_id for each in TRAINED_ON}
+    renamed = [
+        replace(each, activity="Done", end=False)
+        if each.end and each.case_id not in known
+        else each
+        for each in events
+    ]
+    with pytest.raises(DataChangedError, match="most of them after 'Done'"):
+        retrain(renamed, registry)
+    with pytest.raises(DataChangedError, match="no longer end with `end: true`"):
+        retrain([replace(each, end=False) for each in events], registry)
+    assert len(registry.versions()) == 1
+
+
+def test_one_flagged_end_among_many_unflagged_does_not_make_them_open():
+    events = [replace(each, end=False) for each in TRAINED_ON]
+    next(each for each in events if each.activity == "Close").end = True
+    card = train_model(events, Recipe(), "cpu", config=TrainingConfig(max_rounds=0)).model.card
+    finished = sum(count for why, count in card.cases.items() if why.startswith("finished"))
+    assert (card.ends_are_named, finished) == (False, sum(each.end for each in TRAINED_ON))
+
+
+@pytest.mark.parametrize("days_ahead", [40, 360, 9_000])
+def test_a_stray_time_spoils_no_comparison(model, days_ahead):
+    def scores(events):
+        return score(Backtest.of_log(events, model, Rules(), False).run(model).at_events)
+
+    events = simulate(300, seed=3, finish=False)
+    stray = Event("stray", "Open", events[-1].time + days_ahead * DAY)
+    assert scores([*events, stray]) == scores(events)

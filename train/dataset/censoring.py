@@ -1,4 +1,4 @@
-"""Decides which cases of a log are finished, and which have only lasted at least this long."""
+"""Censoring: which cases of a log are finished, and which have only lasted at least this long."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -8,16 +8,17 @@ import numpy as np
 from forecase.config.settings import Rules
 from forecase.models.baseline import RARELY_ENDS
 from forecase.models.distribution import Flags, Floats, Integers
-from forecase.times import LEAP
+from forecase.times import LEAP, WEEK
 from forecase.train.dataset.prefixes import Prefixes
 from forecase.train.dataset.survival import Survival
 
 SILENCES_NEEDED = 5
+MAX_STRAYS = 10
 
 
 @dataclass(frozen=True)
 class Censoring:
-    """For each row of a history, the chance that its run is over, when observed until `horizon`."""
+    """For each prefix, the chance that its run is over, when observed until `horizon`."""
 
     chance_over: Floats
     horizon: float
@@ -35,17 +36,35 @@ class Censoring:
 def end_of_log(times: Floats) -> float:
     """The last time in a log, not counting a few stray ones far in the future."""
     latest = np.sort(times)[-max(2, len(times) // 100) :]
-    leaps = np.flatnonzero(np.diff(latest) > LEAP)
-    return float(latest[leaps[0] if len(leaps) else -1])
+    gaps = np.diff(latest)
+    # A log may thin out towards its end, so a shorter leap must dwarf the gaps before it.
+    before = np.maximum.accumulate(np.append(0, gaps))[:-1]
+    is_among_the_last = np.arange(len(gaps)) >= max(len(gaps) - MAX_STRAYS, len(gaps) // 2, 1)
+    is_stray = (gaps > LEAP) | (is_among_the_last & (gaps > np.maximum(4 * WEEK, 10 * before)))
+    return float(latest[is_stray.argmax() if is_stray.any() else -1])
 
 
 def infer_censoring(prefixes: Prefixes, steps: Integers, rules: Rules, horizon: float) -> Censoring:
     """An infinite horizon declares every case finished."""
-    named = bool(rules.end_activity or prefixes.ended.any())
+    named = bool(rules.end_activity) or _are_flagged(prefixes, steps, horizon)
     if horizon == np.inf:
         return Censoring(np.ones(len(prefixes)), horizon, named)
-    over = prefixes.ended.astype(float) if named else _infer_ends(prefixes, steps, horizon)
+    over = prefixes.ended.astype(float)
+    if not named:
+        over = np.maximum(over, _infer_ends(prefixes, steps, horizon))
     return Censoring(over[prefixes.last_rows], horizon, named)
+
+
+def _are_flagged(prefixes: Prefixes, steps: Integers, horizon: float) -> bool:
+    """Whether `end: true` is how cases end here, and not the whim of a few events."""
+    flagged = int(prefixes.ended.sum())
+    return bool(flagged) and 4 * flagged >= int(unnamed_ends(prefixes, steps, horizon).sum())
+
+
+def unnamed_ends(prefixes: Prefixes, steps: Integers, horizon: float) -> Flags:
+    """The rows after which a case is over by its long silence, though nothing said so."""
+    over = _infer_ends(prefixes, steps, horizon) >= 0.5 if horizon < np.inf else prefixes.is_last
+    return over & prefixes.is_last & ~prefixes.ended
 
 
 def _infer_ends(prefixes: Prefixes, steps: Integers, horizon: float) -> Floats:

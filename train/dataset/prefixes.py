@@ -47,6 +47,10 @@ class Prefixes:
         rows = chosen[self.case]
         return Prefixes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def cases_within(self, log_ends: float) -> Flags:
+        """By case number: those with no stray event after the log's end."""
+        return np.bincount(self.case, self.time > log_ends) == 0
+
     @property
     def is_first(self) -> Flags:
         return np.diff(self.case, prepend=-1) != 0

@@ -1,13 +1,16 @@
 """Prepares a log for training: which cases count, which are censored, and which are held out."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.card import Recipe
+from forecase.models.case.hashing import step_key
 from forecase.models.case.update import CaseUpdater
 from forecase.models.distribution import Flags, Integers
 from forecase.models.features.encoder import Encoder
@@ -34,8 +37,8 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
     updater = CaseUpdater(recipe.rules, recipe.attributes)
     prefixes = extract_prefixes(events, updater)
     log_ends = end_of_log(np.array([event.time for event in events]))
-    cases = len(np.unique(prefixes.case))
-    usable = np.bincount(prefixes.case, prefixes.time > log_ends, cases) == 0
+    cases, follow_ups = len(np.unique(prefixes.case)), _find_follow_ups(events, prefixes)
+    usable = prefixes.cases_within(log_ends)
     prefixes = prefixes.of_cases(usable)
     moving = np.unique(prefixes.case[~prefixes.is_last])
     if len(moving) < MIN_CASES:
@@ -48,7 +51,8 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
     horizon = np.inf if recipe.all_finished else log_ends
     training = prefixes.of_cases(~held)
     clocks = ClockLabeller.choose(updater.sla, training)
-    encoder = Encoder(learn_encoding(training, recipe.attributes, log_ends, clocks))
+    encoding = learn_encoding(training, recipe.attributes, log_ends, clocks)
+    encoder = Encoder(replace(encoding, follow_ups=follow_ups))
     vocabulary = encoder.vocabulary
     censoring = infer_censoring(prefixes, vocabulary.places(prefixes.step), recipe.rules, horizon)
     starts = _find_starts(prefixes, vocabulary)
@@ -75,6 +79,13 @@ def _find_starts(prefixes: Prefixes, vocabulary: Vocabulary) -> Flags:
     usual = (starts >= 0.02 * starts.sum()) | (starts > 0.25 * occurrences)
     # Where cases begin anywhere, nothing shows that one was first seen midway.
     return usual if usual.any() else np.ones_like(usual)
+
+
+def _find_follow_ups(events: Sequence[Event], prefixes: Prefixes) -> list[int]:
+    """Steps that come after a case's end more often than not."""
+    in_all = Counter(step_key(event.activity, event.lifecycle) for event in events)
+    before_the_end = Counter(prefixes.step.tolist())
+    return [key for key, count in before_the_end.items() if 2 * count < in_all[key]]
 
 
 def _hold_out(cases: int, moving: Integers, random: np.random.Generator) -> Flags:

@@ -31,7 +31,9 @@ class Backtest:
     ) -> "Backtest":
         in_force = rules.over(model.rules)
         prefixes = extract_prefixes(events, CaseUpdater(in_force))
-        horizon = np.inf if all_finished else end_of_log(np.array([each.time for each in events]))
+        log_ends = end_of_log(np.array([each.time for each in events]))
+        prefixes = prefixes.of_cases(prefixes.cases_within(log_ends))
+        horizon = np.inf if all_finished else log_ends
         steps = model.encoder.vocabulary.places(prefixes.step)
         return cls(events, prefixes, infer_censoring(prefixes, steps, in_force, horizon), rules)
 

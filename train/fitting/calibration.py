@@ -13,8 +13,8 @@ CLAIMED = np.linspace(0, 1, 41)
 MAX_EXAMPLES = 60_000
 # With few held-out cases the measurement is mostly noise, so the model's claim counts as this many.
 PRIOR_CASES = 100
-# The held-out cases chose the best round, and the last pass sharpens the networks further. So new
-# cases miss an 80% interval about 2 points more often, which this power of the odds makes up for.
+# The held-out cases chose the best round, and are of the training period. So new cases miss an
+# interval a little more often, which this power of the odds makes up for.
 CAUTION = 0.95
 
 

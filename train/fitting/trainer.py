@@ -1,4 +1,4 @@
-"""The training loop: fits one network with early stopping, and then refits it on all the cases."""
+"""The training loop: fits one network with early stopping, and anneals its learning rate."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -64,13 +64,13 @@ class Trainer:
             progress(done / config.max_rounds)
         progress(1.0)
 
-    def refit(self, random: np.random.Generator) -> None:
-        """Go on for a while with all the cases, as the learning rate falls to nothing."""
+    def anneal(self, random: np.random.Generator) -> None:
+        """A last pass, as the learning rate falls to nothing. The held-out cases stay unlearned."""
         if self.config.is_plain:
             return
         steps = math.ceil(LAST_PASS_SHARE * self.steps_to_best)
         optimizer = _Optimizer(self, steps)
-        batches = _endless(self.examples, self.config, random, optimizer.device)
+        batches = _endless(self.examples.split()[0], self.config, random, optimizer.device)
         for done, batch in enumerate(islice(batches, steps)):
             pace = min((done + 1) / WARM_UP_STEPS, 1 - done / steps) / 2
             optimizer.step(batch, pace * self.config.learning_rate)

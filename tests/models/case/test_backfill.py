@@ -32,7 +32,7 @@ def test_no_event_counts_twice(model, overlap, seedings):
 
     monitor.advance(events[topic_begins:read], cases)
     for _ in range(seedings):
-        monitor.adopt([(events[:exported], BEGINS)], cases)
+        monitor.adopt([(events[:exported], events[exported - 1].time)], cases)
     assert monitor.advance(events[read:], cases).predictions == expected[max(read, exported) :]
     assert prefix(cases["c"]) == prefix(whole["c"])
 

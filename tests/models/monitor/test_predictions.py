@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from forecase.events.event import EARLIEST, LATEST, Event
-from forecase.models.monitor.monitor import Monitor
+from forecase.models.monitor.monitor import MAX_MODEL_TRIES, Monitor
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import Inference
 from forecase.simulation import BEGINS, simulate
@@ -150,3 +150,11 @@ def test_the_networks_make_no_tensor_off_their_device(model):
     sizes = model.encoder.sizes
     outputs = networks(torch.zeros(64, features.shape[1], device="meta"))
     assert outputs.shape == (64, sizes.steps + sizes.gap_bins + sizes.remaining_bins)
+
+
+def test_a_model_that_always_fails_is_not_tried_for_every_case(model, monkeypatch):
+    tries = []
+    monkeypatch.setattr(Inference, "run", lambda *_: tries.append(1) or 1 / 0)
+    made = Monitor(model).advance(EVENTS, {}).predictions
+    assert made == Monitor(model, baseline=True).advance(EVENTS, {}).predictions
+    assert len(tries) <= MAX_MODEL_TRIES < len(EVENTS) / 10

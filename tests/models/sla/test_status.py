@@ -81,7 +81,7 @@ def test_a_typical_deadline_raises_no_alert(model):
     assert (outcome.alerts, case.status) == ([], "overdue")
 
 
-@pytest.mark.parametrize(("delay", "is_live"), [(60, True), (WEEK + 1, False), (-WEEK - 1, False)])
+@pytest.mark.parametrize(("delay", "is_live"), [(60, True), (2 * WEEK, False), (-WEEK - 1, False)])
 def test_by_the_wall_clock_only_recent_events_are_followed(model, delay, is_live):
     monitor, cases = Monitor(model), {}
     monitor.advance(ticket("Open"), cases, [MONDAY + delay])

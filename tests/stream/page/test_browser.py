@@ -116,11 +116,11 @@ def test_an_old_log_is_not_listed_and_an_outage_is_explained(deployment, browser
         worker = deployment.serve()
         deployment.expect(1)
         assert case(worker, "T-old")["state"] == "not_followed"
-        assert "This case is not live" in fetch(worker, "/case", id="T-old")
+        assert "This case is not watched" in fetch(worker, "/case", id="T-old")
         assert sheet(worker) == []
         tab.clock.install()
         tab.goto(worker.url)
-        expect(tab.locator("#cases")).to_contain_text("Only live cases are followed")
+        expect(tab.locator("#cases")).to_contain_text("1 case is not watched")
 
         redis.stop()
         for path in ("/", "/case?id=T-old", "/api/cases", "/api/case?id=T-old", "/cases.csv"):
