@@ -7,7 +7,8 @@ from collections import Counter
 from confluent_kafka import Producer
 
 from forecase.events.event import Event
-from forecase.stream.worker.task import PUNCTUATE_SECONDS
+from forecase.stream.state.offsets import StoredOffsets
+from forecase.stream.state.redis import RedisStore
 from forecase.times import DAY
 from tests.support.deployment import QUIET, wait_until
 from tests.support.faulty_worker import program
@@ -76,8 +77,11 @@ def test_an_open_transaction_holds_the_timers_back_and_shows_as_lag(deployment):
     ends = [Event(each.case_id, "Close", each.time + 1, end=True) for each in cases]
     deployment.send(ends, partition=0)
     deployment.expect(CASES + 1, trigger="event")
-    time.sleep(max(late.deadline + 3 * PUNCTUATE_SECONDS - time.time(), 0))
-    assert deployment.read("alerts", kind="missed") == []
+    wait_until(lambda: time.time() > late.deadline)
+    store = RedisStore(deployment.redis_url, deployment.process)
+    ticks = StoredOffsets.read(store).of(0).sequence + 5  # an idle worker writes once a tick
+    wait_until(lambda: StoredOffsets.read(store).of(0).sequence > ticks)
+    assert not [each for each in deployment.everything("alerts") if b'"missed"' in each]
     wait_until(lambda: worker.metric("forecase_lag_events") == CASES + 1)
     assert worker.is_healthy
 
