@@ -90,6 +90,7 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     counted_as: str = ""  # its cell in the tally of open cases
     last_pending: bytes = b""
     sampled_pending: bytes = b""
+    partition: int = -1  # of its last event from the topic, whose worker also fires its timer
 
     @property
     def is_taken_as_finished(self) -> bool:

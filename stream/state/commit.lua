@@ -100,6 +100,9 @@ for i, id in ipairs(ids) do
         end
     end
 end
+for id, shard in pairs(changes.moved_from) do
+    add("ZREM", prefix .. "due:" .. shard, id)
+end
 for from = 1, #open, CHUNK do
     add("MSET", chunk(open, from))
 end

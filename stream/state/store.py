@@ -8,7 +8,8 @@ from zlib import crc32
 
 from forecase.events.event import to_datetime
 
-SHARDS = 32
+SHARDS = 256
+HASHED_SHARDS = 32  # a stored format
 MAX_NAMES = 10_000
 # Such cases expire unseen, so the tally counts them in a field for the day on which they will.
 UNWATCHED = "unwatched until "
@@ -33,9 +34,9 @@ def unwatched_until(seconds_from_now: float) -> str:
     return f"{UNWATCHED}{to_datetime(time.time() + seconds_from_now):%Y-%m-%d}"
 
 
-def shard_of(case_id: str) -> int:
-    """Timers are sharded, so that workers can share them."""
-    return crc32(case_id.encode()) % SHARDS
+def shard_of(case_id: str, partition: int) -> int:
+    """A case's timer lies with its events, so that it has one writer. A seed has none yet."""
+    return partition % SHARDS if partition >= 0 else crc32(case_id.encode()) % HASHED_SHARDS
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Changes:
     due: list[float | None] = field(default_factory=list)
     risk: list[float] = field(default_factory=list)
     keep_seconds: float = 0.0
+    moved_from: dict[str, int] = field(default_factory=dict)  # the shards that timers leave
 
     tally: dict[str, int] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)

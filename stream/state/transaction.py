@@ -16,6 +16,7 @@ from forecase.models.case.state import Case
 from forecase.models.monitor.standings import open_targets
 from forecase.stream.state.store import (
     ABSENT,
+    SHARDS,
     STATE_FORMAT,
     UNWATCHED,
     VERSION,
@@ -78,16 +79,25 @@ class CaseTransaction:
         states.update(zip(wanted, store.states(wanted), strict=True))
         return cls(states)
 
-    def prepare(self, monitor: "Monitor", keep_seconds: float) -> Changes:
-        """The cases as they are now, on condition that the store still has them as they were."""
+    def prepare(
+        self, monitor: "Monitor", keep_seconds: float, partitions: Mapping[str, int] = {}
+    ) -> Changes:
+        """The cases as they are now, on condition that the store still has them as they were.
+
+        `partitions` says where cases' new events came from.
+        """
         cases = self.cases
         monitor.apply_rules(cases.values())
         before = [case.counted_as for case in cases.values()]
         after = _cells(cases.values(), monitor)
-        shards, unwatched = [], unwatched_until(keep_seconds)
+        shards, moved_from, unwatched = [], {}, unwatched_until(keep_seconds)
         for (case_id, case), cell in zip(cases.items(), after, strict=True):
             was_open = case.counted_as and not case.counted_as.startswith(UNWATCHED)
-            shards.append(shard_of(case_id) if was_open or cell else -1)
+            if (partition := partitions.get(case_id, case.partition)) != case.partition:
+                if was_open and (old := shard_of(case_id, case.partition)) != partition % SHARDS:
+                    moved_from[case_id] = old
+                case.partition = partition
+            shards.append(shard_of(case_id, partition) if was_open or cell else -1)
             case.counted_as = cell if case.live or case.ended_at is not None else unwatched
         tally = Counter([case.counted_as for case in cases.values()])
         tally.subtract(Counter(before))
@@ -102,6 +112,7 @@ class CaseTransaction:
             due=[case.due for case in cases.values()],
             risk=[case.risk for case in cases.values()],
             keep_seconds=keep_seconds,
+            moved_from=moved_from,
             tally={cell: change for cell, change in tally.items() if cell and change},
         )
 

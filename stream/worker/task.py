@@ -191,13 +191,16 @@ class StreamTask:
     ) -> None:
         context, committer, monitor = self._context, self._committer, self._context.models.monitor
         publish, now = not committer.latest.rebuild, self._timers_until if due else None
-        case_ids = [event.case_id for event in batch.events] + due
-        transaction = CaseTransaction.begin(self._store, case_ids, committer.pending_states())
+        pairs = zip(batch.events, batch.records, strict=True)
+        partitions = {event.case_id: record.partition for event, record in pairs}
+        transaction = CaseTransaction.begin(
+            self._store, [*partitions, *due], committer.pending_states()
+        )
         committer.flush()
         result = monitor.advance(batch.events, transaction.cases, batch.received, publish, now)
         context.rules.report_values(monitor, transaction.cases.values())
         committer.timers_until = now or committer.timers_until
-        changes = transaction.prepare(monitor, context.options.keep_closed)
+        changes = transaction.prepare(monitor, context.options.keep_closed, partitions)
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
         changes.names = step_names(steps)
         states = self._states_at(ends)

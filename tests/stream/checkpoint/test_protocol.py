@@ -2,6 +2,7 @@
 
 import random
 import secrets
+import time
 from collections import defaultdict
 from concurrent.futures import Future
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ from redis import Redis as RedisClient
 
 from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.events.decoder import EventDecoder
-from forecase.events.event import encode_event
+from forecase.events.event import Event, encode_event
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
 from forecase.stream import health
@@ -24,7 +25,7 @@ from forecase.stream.kafka.topics import TopicOffsets
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.state.memory import MemoryStore
 from forecase.stream.state.redis import RedisStore
-from forecase.stream.state.store import Changes
+from forecase.stream.state.store import SHARDS, Changes
 from forecase.stream.state.transaction import CaseTransaction
 from forecase.stream.worker import supervisor, task
 from tests.support.audit import Audit
@@ -297,3 +298,26 @@ def test_a_command_that_redis_refuses_in_a_commit_is_noticed_and_loses_nothing(m
     findings = Audit(model, events).compare(world.sent["predictions"], store)
     assert (findings.lost, findings.spoiled_prefixes) == (0, 0)
     assert world.members[0].health.problem is None
+
+
+def test_a_cases_one_timer_lies_with_its_last_event(model, redis):
+    store, now = RedisStore(redis.url, "timers"), time.time()
+    world, case_ids = lone_worker(model, [], store), [f"T-{each}" for each in range(30)]
+    seeding, monitor = CaseTransaction.begin(store, case_ids), Monitor(model)
+    monitor.adopt([([Event(each, "Open", now)], now) for each in case_ids[:15]], seeding.cases)
+    store.write(seeding.prepare(monitor, 60))
+
+    def timers_after(activity, partition, **more):
+        log = world.log[partition]
+        for case_id in case_ids:
+            value = encode_event(Event(case_id, activity, time.time(), **more))
+            place = {"partition": partition, "offset": len(log), "timestamp": int(now * 1_000)}
+            log.append(SimpleNamespace(value=value, **place))
+        for _ in range(30):
+            world.step()
+        timers = {shard: sorted(store.due([shard], 1e12, 99)) for shard in range(SHARDS)}
+        return {shard: due for shard, due in timers.items() if due}
+
+    assert timers_after("Triage", 1) == {1: sorted(case_ids)}
+    assert timers_after("Assign", 2) == {2: sorted(case_ids)}
+    assert timers_after("Close", 0, end=True) == {}
