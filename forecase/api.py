@@ -70,9 +70,9 @@ def train_model(
     )
     device = read_one("device", device, device_name)
     events = read_for_training([_source(log)], reading, recipe)
-    from forecase.train import pipeline as training
+    from forecase.train import pipeline
 
-    return training.train_model(events, recipe, device).model
+    return pipeline.train_model(events, recipe, device).model
 
 
 def save_model(model: "Model", registry: Location, *, use: bool = False) -> str:

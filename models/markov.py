@@ -23,6 +23,8 @@ _SCALE = 2**30
 
 
 class MarkovEstimate:
+    """A target's remaining time by step, from the lookup table's transitions and gaps."""
+
     def __init__(self, lookup: Lookup, transitions: Integers) -> None:
         """`transitions` is [phases, steps]: the phase that each step leads to, END included."""
         self._lookup, self._transitions = lookup, transitions

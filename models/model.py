@@ -23,6 +23,8 @@ from forecase.models.networks.inference import Inference
 
 @dataclass(frozen=True)
 class Model:
+    """A trained model, which forecasts a batch of cases."""
+
     card: Card
     encoder: Encoder
     networks: Ensemble
@@ -56,10 +58,10 @@ class Model:
         return self.lookup.starts_cases[self.encoder.vocabulary.places(first_steps)] == 0
 
     def forecast(self, cases: Sequence[Case], silence: Floats) -> Forecast:
-        answers = self.inference.run(features := self.encoder.encode(cases, silence))
-        if not np.isfinite(sum(each.sum() for each in answers)):
+        outputs = self.inference.run(features := self.encoder.encode(cases, silence))
+        if not np.isfinite(sum(each.sum() for each in outputs)):
             raise FloatingPointError("the networks gave values that are not finite")
-        next_steps, gap, remaining, *clocks = answers
+        next_steps, gap, remaining, *clocks = outputs
         steps, calibration = next_steps.astype(np.float64), self.card.calibration
         # Of a case first seen midway, only its last step is a sure guide to what can follow.
         first, last = features[:, [FIRST_STEP, STEPS.stop - 1]].astype(np.int64).T

@@ -20,7 +20,7 @@ from forecase.models.networks.spec import EnsembleSpec
 from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.leakage import find_leaks
 from forecase.train.dataset.prefixes import case_keys
-from forecase.train.dataset.prepare import Prepared, prepare
+from forecase.train.dataset.prepare import PreparedLog, prepare
 from forecase.train.dataset.survival import Survival
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
@@ -40,7 +40,9 @@ TYPICAL_SHARE = 0.75
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
+    """A trained model, with its scores for each target."""
+
     model: Model
     targets: dict[str, TargetScores]  # on the held-out cases
 
@@ -52,7 +54,7 @@ def train_model(
     progress: ProgressCallback = lambda share: None,
     config: TrainingConfig | None = None,
     design: Design | None = None,
-) -> Trained:
+) -> TrainingResult:
     """Events come in time order. On one machine, the same seed gives the same model.
 
     A `design` replaces the one that the recipe names, and a `config` replaces the design's.
@@ -87,17 +89,17 @@ def train_model(
         model = model.amended(calibration=calibrate(model, held_out, random))
     backtest = Backtest(events, examples.prefixes, examples.censoring, recipe.rules)
     backtest = backtest.of_cases(set(held_out.prefixes.case_ids))
-    answers = backtest.run(model, silences=True)
+    predicted = backtest.run(model, silences=True)
     baseline = backtest.run(model, baseline=True)
 
     progress(1.0)
-    targets = score_targets(examples.clocks.sla, answers, baseline)
+    targets = score_targets(examples.clocks.sla, predicted, baseline)
     model = model.amended(
-        scores=score(answers.at_events),
+        scores=score(predicted.at_events),
         lookup_scores=score(baseline.at_events),
         target_scores={name: each.scores for name, each in targets.items()},
     )
-    return Trained(model, targets)
+    return TrainingResult(model, targets)
 
 
 def _with_clocks(design: Design, clocks: int) -> Design:
@@ -109,7 +111,7 @@ def _with_clocks(design: Design, clocks: int) -> Design:
     ]
 
 
-def _describe(prepared: Prepared, recipe: Recipe, events: int) -> Card:
+def _describe(prepared: PreparedLog, recipe: Recipe, events: int) -> Card:
     now = datetime.now(UTC)
     return Card(
         version=f"{now:%Y%m%d-%H%M}-{secrets.token_hex(2)}",

@@ -35,6 +35,8 @@ Design = list[tuple[NetworkSpec, TrainingConfig]]
 
 
 class ModelPreset(NamedTuple):
+    """A choice of `train --model`, with tuned settings and with its paper's."""
+
     tuned: Design
     paper: Design
 

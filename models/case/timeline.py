@@ -19,6 +19,8 @@ END, DEADLINE = "\0end", "\0deadline"
 
 
 class Entry(NamedTuple):
+    """One event of a case's timeline."""
+
     time: float
     step: int
     position: int

@@ -16,6 +16,8 @@ _RAMPS = 8
 
 
 class AttributeCode(msgspec.Struct, frozen=True):
+    """The encoding of one attribute, as learned from the training cases."""
+
     name: str
     edges: list[float] = []
     categories: list[str] = []

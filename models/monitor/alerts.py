@@ -17,6 +17,8 @@ from forecase.models.sla.targets import Sla
 
 
 class Alerts:
+    """Builds the alert messages of a batch."""
+
     def __init__(self, model: Model, sla: Sla, label_names: Sequence[str]) -> None:
         self._model, self._sla, self._label_names = model, sla, label_names
 

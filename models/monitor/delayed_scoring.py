@@ -1,4 +1,4 @@
-"""Live accuracy: keeps what was predicted, and scores it when the answer arrives."""
+"""Live accuracy with delayed labels: keeps predictions, and scores them when outcomes arrive."""
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
@@ -24,11 +24,13 @@ class Errors(NamedTuple):
 
 # By model version, and by next_activity, next_time or remaining_time.
 LiveErrors = dict[tuple[str, str], Errors]
-# Packed promises, each by the place of the moment that answers it.
-Answered = dict[int, bytes]
+# Packed pending predictions, each by the index of the snapshot that has its outcome.
+Resolved = dict[int, bytes]
 
 
 class DelayedScorer:
+    """Scores a model's live predictions, and the lookup table's, as their outcomes arrive."""
+
     def __init__(self, model: Model) -> None:
         self._version = model.card.version.encode()
         self._vocabulary = vocabulary = model.encoder.vocabulary
@@ -44,29 +46,29 @@ class DelayedScorer:
         predictions: Sequence[Prediction],
         cases: Mapping[str, Case],
     ) -> LiveErrors:
-        """Score what these moments answer, and keep their own predictions in turn."""
+        """Score the predictions whose outcomes these snapshots bring, and keep the new ones."""
         counts = [each.trigger != "silence" and not each.is_late for each in snapshots]
         snapshots, predictions = (
             list(compress(snapshots, counts)),
             list(compress(predictions, counts)),
         )
-        moves: Answered = {}
-        ends: Answered = {}
+        moves: Resolved = {}
+        ends: Resolved = {}
         made = zip(
             snapshots,
             predictions,
             self._pack(snapshots, predictions),
-            _draw(predictions),
+            _sample(predictions),
             strict=True,
         )
-        for place, (snapshot, prediction, packed, is_drawn) in enumerate(made):
+        for place, (snapshot, prediction, packed, is_sampled) in enumerate(made):
             case = cases[snapshot.case_id]
             if case.last_pending:
                 moves[place] = case.last_pending
             case.last_pending = (
                 packed if snapshot.ended_at is None and not prediction.baseline else b""
             )
-            if is_drawn and case.last_pending:
+            if is_sampled and case.last_pending:
                 case.sampled_pending = packed
             elif snapshot.trigger == "closed" and case.sampled_pending:
                 ends[place], case.sampled_pending = case.sampled_pending, b""
@@ -84,43 +86,43 @@ class DelayedScorer:
         pending["remaining"] = [each.remaining_seconds.p50 for each in predictions]
         return pending.view(f"V{PENDING_DTYPE.itemsize}").tolist()
 
-    def _score_moves(self, answered: Answered, snapshots: Sequence[CaseSnapshot]) -> LiveErrors:
-        if not answered:
+    def _score_moves(self, resolved: Resolved, snapshots: Sequence[CaseSnapshot]) -> LiveErrors:
+        if not resolved:
             return {}
-        pending, answers, took = _unpack(answered, snapshots)
-        came = np.array([END if each.trigger == "closed" else each.step for each in answers])
+        pending, outcomes, took = _unpack(resolved, snapshots)
+        came = np.array([END if each.trigger == "closed" else each.step for each in outcomes])
         made_at = self._vocabulary.places(pending["step"])
         steps = np.array([self._vocabulary.places(pending["next_step"]), self._usual_step[made_at]])
         gaps = np.array([pending["gap"], self._usual_gap[made_at]])
         return _sums(pending, next_activity=(steps != came) * 1.0, next_time=np.abs(gaps - took))
 
-    def _score_ends(self, answered: Answered, snapshots: Sequence[CaseSnapshot]) -> LiveErrors:
-        if not answered:
+    def _score_ends(self, resolved: Resolved, snapshots: Sequence[CaseSnapshot]) -> LiveErrors:
+        if not resolved:
             return {}
-        pending, _, took = _unpack(answered, snapshots)
+        pending, _, took = _unpack(resolved, snapshots)
         usual = self._usual_remaining[self._vocabulary.places(pending["step"])]
         return _sums(pending, remaining_time=np.abs([pending["remaining"], usual] - took))
 
 
-def _draw(predictions: Sequence[Prediction]) -> list[bool]:
+def _sample(predictions: Sequence[Prediction]) -> list[bool]:
     """One remaining time a case is scored. Its id gives each an equal chance to be that one."""
     ids = bytes.fromhex("".join([each.id for each in predictions]))
-    lots = np.frombuffer(ids, "<u4")[::4]
-    return (lots % np.array([each.position for each in predictions]) == 0).tolist()
+    random = np.frombuffer(ids, "<u4")[::4]
+    return (random % np.array([each.position for each in predictions]) == 0).tolist()
 
 
 def _unpack(
-    answered: Answered, snapshots: Sequence[CaseSnapshot]
+    resolved: Resolved, snapshots: Sequence[CaseSnapshot]
 ) -> tuple[NDArray[Any], list[CaseSnapshot], Floats]:
-    """The promises, the moments that answer them, and the seconds between."""
-    pending = np.frombuffer(b"".join(answered.values()), PENDING_DTYPE)
-    answers = [snapshots[place] for place in answered]
-    times = [each.ended_at if each.trigger == "closed" else each.state.time for each in answers]
-    return pending, answers, (np.array(times) - pending["time"]).clip(min=0)
+    """The pending predictions, the snapshots with their outcomes, and the seconds between."""
+    pending = np.frombuffer(b"".join(resolved.values()), PENDING_DTYPE)
+    outcomes = [snapshots[place] for place in resolved]
+    times = [each.ended_at if each.trigger == "closed" else each.state.time for each in outcomes]
+    return pending, outcomes, (np.array(times) - pending["time"]).clip(min=0)
 
 
 def _sums(pending: NDArray[Any], **by_task: Floats) -> LiveErrors:
-    """From each task's [2, promises] errors, of the model and of the table."""
+    """From each task's [2, predictions] errors, of the model and of the table."""
     versions = pending["model"]
     owners = {each: versions == each for each in set(versions.tolist())}
     return {

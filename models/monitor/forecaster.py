@@ -30,6 +30,8 @@ USUALLY_ENDS = 0.9
 
 
 class Estimates(NamedTuple):
+    """A batch's next steps, durations and risks."""
+
     next_steps: Floats  # [cases, steps]
     gap: Floats  # [cases, PUBLISHED_LEVELS] seconds
     remaining: Floats  # likewise

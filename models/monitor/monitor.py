@@ -260,7 +260,7 @@ class Monitor:
         return self._snapshot(case_id, case, "closed" if closes else "silence", as_of)
 
     def _snapshot(self, case_id: str, case: Case, trigger: Trigger, as_of: float) -> CaseSnapshot:
-        """Note the moment in the case, and set its next check."""
+        """Record the snapshot in the case, and set its next check."""
         step = self._vocabulary.place(case.step)
         name = self._vocabulary.names[step] or self._vocabulary.name(case.activity, case.lifecycle)
         if as_of > case.scored_at:

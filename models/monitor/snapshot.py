@@ -7,6 +7,8 @@ from forecase.models.case.state import Case
 
 
 class CaseSnapshot(msgspec.Struct, gc=False):
+    """A case's state at one event, silence check or close."""
+
     case_id: str
     state: Case  # a copy, since later events of the batch change the case itself
     trigger: Trigger

@@ -18,6 +18,8 @@ _RUNNING, _PAUSED = int(Phase.RUNNING), int(Phase.PAUSED)
 
 
 class Timers:
+    """Works out the time of each case's next timer."""
+
     def __init__(self, model: Model, sla: Sla) -> None:
         self._calendars = [each.calendar for each in sla.targets]
         self._typical = model.card.typical_duration

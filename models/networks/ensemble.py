@@ -26,6 +26,8 @@ KINDS: dict[str, Callable[[Sizes, NetworkSpec], nn.Module]] = {
 
 
 class Ensemble(nn.Module):
+    """The weighted mean of several networks' probabilities, for each task."""
+
     def __init__(self, sizes: Sizes, architecture: EnsembleSpec) -> None:
         super().__init__()
         self.sizes, self.architecture = sizes, architecture
@@ -33,13 +35,13 @@ class Ensemble(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """[cases, features] to [cases, outputs] probabilities, task after task."""
-        answers = [network(features) for network in self.parts]
-        return torch.cat([self._blend(answers, task) for task in self.sizes.outputs], dim=1)
+        outputs = [network(features) for network in self.parts]
+        return torch.cat([self._blend(outputs, task) for task in self.sizes.outputs], dim=1)
 
-    def _blend(self, answers: list[Logits], task: Task) -> Tensor:
+    def _blend(self, outputs: list[Logits], task: Task) -> Tensor:
         (blend, total), *others = [
             (logits[task].softmax(1), part.weights[task])
-            for part, logits in zip(self.architecture.parts, answers, strict=True)
+            for part, logits in zip(self.architecture.parts, outputs, strict=True)
             if task in part.weights
         ]
         for shares, weight in others:

@@ -27,10 +27,10 @@ class MixtureOfExperts(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Logits:
-        answers = [expert(features) for expert in self.experts]
+        outputs = [expert(features) for expert in self.experts]
         scores = {  # [clusters, cases, outcomes]
-            task: torch.stack([logits[task].log_softmax(1) for logits in answers])
-            for task in answers[0]
+            task: torch.stack([logits[task].log_softmax(1) for logits in outputs])
+            for task in outputs[0]
         }
         route = self.router(features).log_softmax(1).T[:, :, None]
         # Durations assume that the case goes on, which rules out the clusters that end here.

@@ -31,4 +31,6 @@ DEFAULT_CQRNN = NetworkSpec("cqrnn", {"step": 0.3, "remaining": 1})
 
 @dataclass(frozen=True)
 class EnsembleSpec:
+    """The networks of one model."""
+
     parts: tuple[NetworkSpec, ...]

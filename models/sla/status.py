@@ -165,9 +165,9 @@ def alert_levels(
     before: ArrayLike = FINE,
     is_delayed: Flags | bool = False,
 ) -> Integers:
-    """FINE, AT_RISK or OVERDUE for [moments, targets], with each case's moments together in order.
+    """FINE, AT_RISK or OVERDUE for [snapshots, targets], with each case's rows together, in order.
 
-    `before` has the levels ahead of a case's first moment. An event that `is_delayed` knows less
+    `before` has the levels ahead of a case's first row. An event that `is_delayed` knows less
     than the last check did, so it takes no warning back.
     """
     lingers = (risk >= thresholds * RECOVERY_SHARE) | is_delayed

@@ -23,6 +23,8 @@ _MAX_REMEMBERED = 100_000
 
 
 class Phase(IntEnum):
+    """The state of an SLA clock."""
+
     WAITING = 0
     RUNNING = 1
     PAUSED = 2

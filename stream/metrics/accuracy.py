@@ -14,6 +14,8 @@ MAX_VERSIONS = 5
 
 
 class AccuracyMetrics:
+    """Prometheus counters of the live predictions' errors."""
+
     def __init__(self, models: ModelReloader) -> None:
         self._models = models
         self._errors: dict[str, dict[str, Errors]] = {}

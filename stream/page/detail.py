@@ -22,6 +22,8 @@ State = Literal["open", "ended", "taken_as_finished", "not_followed"]
 
 
 class PastEvent(msgspec.Struct):
+    """One event in a case's history on the page."""
+
     position: int
     timestamp: datetime
     activity: str | None  # None if the name is no longer known
@@ -29,6 +31,8 @@ class PastEvent(msgspec.Struct):
 
 
 class Detail(Row):
+    """All that the page shows of one case."""
+
     state: State
     ended: datetime | None
     attributes: dict[str, str]

@@ -19,6 +19,8 @@ from forecase.models.sla.targets import Phase
 
 
 class TargetRow(TargetStanding):
+    """How one listed case stands to one target."""
+
     text: str  # how its clock stands, in words
 
 

@@ -22,6 +22,8 @@ class Group(NamedTuple):
 
 
 class Totals:
+    """The counts at the top of the page."""
+
     def __init__(self, tally: Mapping[str, int], label_names: Sequence[str]) -> None:
         self._tally = tally
         self._groups = {text: _group(text, label_names) for text in tally}

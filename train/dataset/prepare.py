@@ -27,13 +27,15 @@ MAX_HELD_OUT_CASES = 5_000
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedLog:
+    """A log's training examples, and what the model card says of the log."""
+
     examples: Examples
     log_ends: float
     cases: dict[str, int]  # how many were taken as finished, open or partial, by the reason
 
 
-def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator) -> Prepared:
+def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator) -> PreparedLog:
     updater = CaseUpdater(recipe.rules, recipe.attributes)
     prefixes = extract_prefixes(events, updater)
     log_ends = end_of_log(np.array([event.time for event in events]))
@@ -64,7 +66,7 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
         partial[prefixes.is_first].sum()
     )
     counts["left out: dated far after all the others"] = int((~usable).sum())
-    return Prepared(
+    return PreparedLog(
         Examples(prefixes, censoring, partial, encoder, held, clocks, starts),
         log_ends,
         {reason: count for reason, count in counts.items() if count},

@@ -14,6 +14,8 @@ Labeller = Callable[[float], str]
 
 @dataclass(frozen=True)
 class Axis:
+    """One axis of a chart."""
+
     title: str
     ticks: Mapping[float, str]  # the first and the last are its ends
 
@@ -25,6 +27,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Line:
+    """One series of a chart."""
+
     name: str
     style: str
     points: list[tuple[float, float, str]]  # across, down, and what it says when pointed at
@@ -32,6 +36,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Chart:
+    """A line chart, ready to draw."""
+
     title: str
     x_title: str
     x_ticks: list[tuple[float, str]]

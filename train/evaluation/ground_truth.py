@@ -92,12 +92,14 @@ def join_ground_truth(
             "ends_at": np.where(over, prefixes.run_ends, np.inf),
         }
     )[~prefixes.ended]
-    moments = truth[["prefix", "case_id", "position"]].merge(predicted, on=["case_id", "position"])
-    moments = moments.sort_values(["prefix", "as_of"], kind="stable", ignore_index=True)
-    outcomes = _outcomes(prefixes, censoring, moments, read_clocks, targets)
+    snapshots = truth[["prefix", "case_id", "position"]].merge(
+        predicted, on=["case_id", "position"]
+    )
+    snapshots = snapshots.sort_values(["prefix", "as_of"], kind="stable", ignore_index=True)
+    outcomes = _outcomes(prefixes, censoring, snapshots, read_clocks, targets)
 
-    is_event = moments["trigger"] == "event"
-    rows = moments[is_event].join(
+    is_event = snapshots["trigger"] == "event"
+    rows = snapshots[is_event].join(
         truth.drop(columns=["prefix", "case_id", "position"]), on="prefix"
     )
     rows["horizon"] = censoring.horizon - rows["as_of"]
@@ -111,12 +113,12 @@ def join_ground_truth(
 def _outcomes(
     prefixes: Prefixes,
     censoring: Censoring,
-    moments: pd.DataFrame,
+    snapshots: pd.DataFrame,
     read_clocks: ReadClocks,
     targets: Sequence[str],
 ) -> dict[str, pd.DataFrame]:
-    prefix: Integers = moments["prefix"].to_numpy(np.int64)
-    then = read_clocks(prefixes.states[prefix].tolist(), moments["as_of"].to_numpy(float))
+    prefix: Integers = snapshots["prefix"].to_numpy(np.int64)
+    then = read_clocks(prefixes.states[prefix].tolist(), snapshots["as_of"].to_numpy(float))
     last_rows, case = np.unique(prefix + prefixes.to_final[prefix], return_inverse=True)
     is_over = censoring.is_over[last_rows]
     last_seen = np.where(is_over, prefixes.time[last_rows], censoring.horizon)
@@ -129,8 +131,8 @@ def _outcomes(
 
     def of_target(index: int, name: str) -> pd.DataFrame:
         deadline = then.deadline[:, index]
-        return moments[["case_id", "trigger", "as_of"]].assign(
-            risk=moments[_risk_column(name)].astype(float),
+        return snapshots[["case_id", "trigger", "as_of"]].assign(
+            risk=snapshots[_risk_column(name)].astype(float),
             deadline=deadline,
             is_open=then.is_open[:, index],
             is_made_up=then.source[:, index] == NO_DEADLINE,

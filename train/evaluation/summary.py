@@ -24,6 +24,8 @@ LAST_POSITION = 20  # later ones are counted with it
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A model's scores on a log, beside the lookup table's."""
+
     model: str
     cases: int
     events: int
@@ -60,9 +62,9 @@ def evaluate_replies(
     """`rules` are the ones that the monitor was given."""
     model = monitor.model
     backtest = Backtest.of_log(events, model, rules, all_finished)
-    answers, lookup = backtest.match(monitor, predicted), backtest.run(model, baseline=True)
-    rows, baseline, starts = answers.at_events, lookup.at_events, case_starts(events)
-    targets = score_targets(monitor.sla, answers, lookup)
+    labelled, lookup = backtest.match(monitor, predicted), backtest.run(model, baseline=True)
+    rows, baseline, starts = labelled.at_events, lookup.at_events, case_starts(events)
+    targets = score_targets(monitor.sla, labelled, lookup)
 
     def by(column: str) -> pd.DataFrame:
         def means(each: pd.DataFrame) -> pd.DataFrame:
@@ -90,6 +92,6 @@ def evaluate_replies(
         by_position=by("position"),
         by_activity=by("activity").sort_values("events", ascending=False),
         calibration={
-            name: risk_bins(answers.targets[name].query("trigger == 'event'")) for name in targets
+            name: risk_bins(labelled.targets[name].query("trigger == 'event'")) for name in targets
         },
     )

@@ -38,20 +38,20 @@ def score_targets(sla: Sla, model: Labelled, lookup: Labelled) -> dict[str, Targ
     """Beside named targets, a `default` whose deadlines are all made up is left out."""
     found = {}
     for target in sla.targets:
-        moments, threshold = model.targets[target.name], target.rules.threshold
-        events = moments[moments["trigger"] == "event"]
-        made_up = moments.groupby("case_id")["is_made_up"].last()
+        snapshots, threshold = model.targets[target.name], target.rules.threshold
+        events = snapshots[snapshots["trigger"] == "event"]
+        made_up = snapshots.groupby("case_id")["is_made_up"].last()
         if target.name == DEFAULT_TARGET and made_up.all() and len(sla.targets) > 1:
             continue
         if not made_up.all():  # they raise no alerts, so they must not dilute those that do
-            moments = moments[~moments["is_made_up"]]
+            snapshots = snapshots[~snapshots["is_made_up"]]
         found[target.name] = TargetScores(
             threshold,
             round(float(made_up.mean()), 4) if len(made_up) else 0.0,
             score_risk(events),
             score_risk(lookup.targets[target.name]),
             {"risk_auc": score_risk(events.assign(risk=events["share"]))["risk_auc"]},
-            score_thresholds(moments, sorted({*THRESHOLDS, threshold})),
-            score_thresholds(moments, TIME_USED_SHARES, by="share"),
+            score_thresholds(snapshots, sorted({*THRESHOLDS, threshold})),
+            score_thresholds(snapshots, TIME_USED_SHARES, by="share"),
         )
     return found

@@ -24,19 +24,19 @@ class ThresholdScore(msgspec.Struct, frozen=True):
 
 
 def score_thresholds(
-    moments: pd.DataFrame, thresholds: Iterable[float] = THRESHOLDS, by: str = "risk"
+    snapshots: pd.DataFrame, thresholds: Iterable[float] = THRESHOLDS, by: str = "risk"
 ) -> list[ThresholdScore]:
     """By the alerts that a worker would raise for one target of `Labelled`, going `by` a column."""
-    is_first = (moments["case_id"] != moments["case_id"].shift()).to_numpy(bool)
-    cases, case = moments[is_first], is_first.cumsum() - 1
+    is_first = (snapshots["case_id"] != snapshots["case_id"].shift()).to_numpy(bool)
+    cases, case = snapshots[is_first], is_first.cumsum() - 1
     late, on_time = cases["late"].to_numpy(bool), cases["on_time"].to_numpy(bool)
     # Checks fall on round shares of the time allowed, which rounding must not put just short.
-    verdict, signal = moments[["verdict"]].to_numpy(), moments[[by]].to_numpy(float).round(6)
+    verdict, signal = snapshots[["verdict"]].to_numpy(), snapshots[[by]].to_numpy(float).round(6)
 
     def score(threshold: float) -> ThresholdScore:
         is_warned = alert_levels(verdict, signal, threshold, is_first)[:, 0] == AT_RISK
         warned_at = np.full(len(cases), np.inf)
-        np.minimum.at(warned_at, case[is_warned], moments["as_of"].to_numpy(float)[is_warned])
+        np.minimum.at(warned_at, case[is_warned], snapshots["as_of"].to_numpy(float)[is_warned])
         notice = (cases["last_deadline"].to_numpy() - warned_at)[late & np.isfinite(warned_at)]
         return ThresholdScore(
             threshold,

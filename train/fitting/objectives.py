@@ -16,15 +16,15 @@ from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.mixture import MixtureOfExperts
 from forecase.models.networks.ssmf import Ssmf
 from forecase.train.dataset.examples import Batch, Examples
-from forecase.train.fitting.adversarial import Adversary, PublishedAdversary
+from forecase.train.fitting.adversarial import AdversarialLoss, PublishedAdversarialLoss
 from forecase.train.fitting.losses import SupervisedLoss
 from forecase.train.fitting.trainer import Loss, Trainer
 from forecase.train.presets import Design, TrainingConfig
 
-# A smaller cluster cannot teach a network, so its network learns from all the cases.
+# A smaller cluster has too little data, so its network learns from all the cases.
 MIN_CLUSTER_CASES = 50
-# Beside a supervised loss, the game is played at every so many steps, which costs far less.
-GAME_EVERY = 4
+# Beside a supervised loss, the adversarial one is added every few steps, which costs far less.
+ADVERSARIAL_EVERY = 4
 
 
 def make_trainers(
@@ -46,8 +46,8 @@ def _cgan_loss(
 ) -> Loss:
     if not config.adversarial_weight:
         return supervised
-    adversary, steps = Adversary(examples.encoder, supervised.device), count()
-    every = GAME_EVERY if config.supervised_gap_weight else 1
+    adversary, steps = AdversarialLoss(examples.encoder, supervised.device), count()
+    every = ADVERSARIAL_EVERY if config.supervised_gap_weight else 1
 
     def loss(generator: nn.Module, batch: Batch) -> Tensor:
         logits = generator(batch.features)
@@ -65,7 +65,7 @@ def _published_cgan_loss(
     edges = examples.encoder.gap_edges
     # The last bin is spare: it lies beyond the longest gap in training.
     generator.edges.copy_(torch.tensor(edges / edges[-2]))
-    return PublishedAdversary(generator, config.learning_rate)
+    return PublishedAdversarialLoss(generator, config.learning_rate)
 
 
 def _ssmf_loss(
@@ -97,10 +97,10 @@ def _cluster_trainers(
         return nn.functional.cross_entropy(router(batch.features), labels[batch.case])
 
     yield Trainer(mixture.router, routing_loss, config, examples)
-    # A case that ends with its first event has nothing to teach.
-    teaches = np.bincount(examples.prefixes.case, ~examples.prefixes.ended, len(clusters)) > 0
+    # A case that ends with its first event has no labels.
+    has_labels = np.bincount(examples.prefixes.case, ~examples.prefixes.ended, len(clusters)) > 0
     for number, expert in enumerate(mixture.experts):
-        members = (clusters == number) & teaches
+        members = (clusters == number) & has_labels
         is_enough = (members & ~examples.held).sum() >= MIN_CLUSTER_CASES
         can_validate = (members & examples.held).any()
         own = examples.of_cases(members) if is_enough and can_validate else examples

@@ -17,7 +17,7 @@ from forecase.models.networks.ssmf import FirstLevel
 from forecase.models.registry import Registry
 from forecase.simulation import BEGINS, simulate
 from forecase.times import DAY, HOUR
-from forecase.train.fitting import ssmf as stacking
+from forecase.train.fitting import ssmf as ssmf_fitting
 from forecase.train.pipeline import train_model
 from forecase.train.presets import TrainingConfig
 
@@ -90,7 +90,7 @@ def test_ssmf_shows_the_branches_and_times_of_a_case(tmp_path, registry):
 
 def test_ssmf_trains_its_second_level_on_cases_that_the_first_never_saw(monkeypatch):
     """No two events here have the same features, so those identify them."""
-    fit, forward, learned, asked = stacking._fit, FirstLevel.forward, {}, []
+    fit, forward, learned, asked = ssmf_fitting._fit, FirstLevel.forward, {}, []
 
     def note_fit(level, labels, rows, edges):
         learned[level] = {each.numpy().tobytes() for each in labels.features[rows]}
@@ -101,7 +101,7 @@ def test_ssmf_trains_its_second_level_on_cases_that_the_first_never_saw(monkeypa
             asked.extend((level, each.numpy().tobytes()) for each in features)
         return forward(level, features)
 
-    monkeypatch.setattr(stacking, "_fit", note_fit)
+    monkeypatch.setattr(ssmf_fitting, "_fit", note_fit)
     monkeypatch.setattr(FirstLevel, "forward", note_forward)
     recipe = Recipe(all_finished=True, model="ssmf")
     train_model(claims(60), recipe, "cpu", config=TrainingConfig.plain(64, 0.01, 1))
