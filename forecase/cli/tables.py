@@ -65,7 +65,8 @@ def prediction_line(prediction: Prediction) -> str:
         target = "" if prediction.target == DEFAULT_TARGET else f"{prediction.target}: "
         return printable(f"{head} {prediction.kind:<9} {target}{'. '.join(prediction.reasons)}")
     if prediction.trigger == "closed":
-        return printable(f"{head} closed{' (inferred)' * prediction.inferred}")
+        how = " (gone)" if prediction.gone else " (inferred)" * prediction.inferred
+        return printable(f"{head} closed{how}")
     likeliest = prediction.next_activities[0]
     what = prediction.activity if prediction.trigger == "event" else "(silence)"
     then = f"{likeliest.activity or '(end)'} {likeliest.probability:.0%}"

@@ -10,6 +10,7 @@ import msgspec
 
 from forecase.config.settings import SourceOptions
 from forecase.events.event import (
+    MAPPED,
     Event,
     UnusableMessageError,
     as_text,
@@ -43,7 +44,7 @@ class EventDecoder:
         """None for a tombstone or a message that is filtered out. Raises `UnusableMessageError`."""
         if value is None:
             return None
-        if self._is_plain:
+        if self._is_plain or value.startswith(MAPPED):
             return decode_event(value, self._zone)
         message = parse_message(value)
         if any(as_text(_at(message, path)) not in wanted for path, wanted in self._only.items()):

@@ -10,6 +10,8 @@ from forecase.events.messages import MAX_FIELD_CHARACTERS, EventMessage
 
 MAX_MESSAGE_BYTES = 256 * 1024
 MAX_NESTING = 32
+# How a message from `sync` or `receive` begins. It has been through the user's mapping already.
+MAPPED = b'{"forecase":1,'
 
 # A day inside what `datetime` holds, so that no zone's offset carries a time out of range.
 EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()

@@ -80,6 +80,7 @@ class Prediction(Struct, omit_defaults=True, gc=False):
     baseline: bool = False
     inferred: bool = False
     paused: bool = False
+    gone: bool = False
     targets: dict[str, TargetStanding] = {}
 
 

@@ -91,10 +91,11 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     last_pending: bytes = b""
     sampled_pending: bytes = b""
     partition: int = -1  # of its last event from the topic, whose worker also fires its timer
+    is_gone: bool = False  # from an export of open cases, so closed with no result
 
     @property
     def is_taken_as_finished(self) -> bool:
-        """Whether it was closed by a long silence, and not by the user's word."""
+        """Whether it was closed by a long silence or as gone, and not by an event."""
         return self.live and self.due is None and self.ended_at is None
 
     def is_repeat(self, event: Event) -> bool:
@@ -121,7 +122,7 @@ class Case(msgspec.Struct, array_like=True, gc=False):
             times = [each[0] for each in RECENT.iter_unpack(self.recent)]
             cut = bisect_right(times, time) * RECENT.size
             self.recent = (self.recent[:cut] + record + self.recent[cut:])[-_RECENT_BYTES:]
-        self.position += 1
+        self.position, self.is_gone = self.position + 1, False
         self._count(step, time)
         if event.event_id or self.event_ids:
             digest = xxh3_64_digest(event.event_id.encode())

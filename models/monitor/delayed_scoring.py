@@ -47,7 +47,7 @@ class DelayedScorer:
         cases: Mapping[str, Case],
     ) -> LiveErrors:
         """Score the predictions whose outcomes these snapshots bring, and keep the new ones."""
-        counts = [each.trigger != "silence" and not each.is_late for each in snapshots]
+        counts = [not (e.trigger == "silence" or e.is_late or e.state.is_gone) for e in snapshots]
         snapshots, predictions = (
             list(compress(snapshots, counts)),
             list(compress(predictions, counts)),

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from forecase.config.settings import Rules
 from forecase.events.event import Event
 from forecase.events.messages import Alert, Prediction, Trigger
+from forecase.events.synced import GONE, NOTICES
 from forecase.models.case.backfill import merge_export
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
@@ -108,6 +109,9 @@ class Monitor:
         self.apply_rules(cases.values())
         for event, received_at in zip(events, received or repeat(None), strict=False):
             case_id = event.case_id
+            if event.activity in NOTICES:
+                snapshots += self._heed_notice(event, cases.get(case_id))
+                continue
             case = cases.get(case_id) or cases.setdefault(case_id, Case())
             if (case.known and case.was_seeded_with(event)) or (
                 event.event_id and case.is_repeat(event)
@@ -131,6 +135,8 @@ class Monitor:
             elif snapshot.step == UNSEEN and was_running:  # no model learns what follows an end
                 result.unseen_activities += 1
             snapshots.append(snapshot)
+            if case.due is not None and received_at is not None and case.due < received_at:
+                case.due = self._policy.first_check(case.due, event, received_at)
             if was_running and case.ended_at is not None:
                 snapshots.append(self._snapshot(case_id, case, "closed", as_of))
         if now is not None:
@@ -161,7 +167,8 @@ class Monitor:
             case_id = events[0].case_id
             case = cases.setdefault(case_id, Case())
             if merge_export(self._updater, case, without_future_times(events, now)):
-                case.live, checked_at[case_id] = True, max(case.scored_at, case.time)
+                case.live, case.is_gone = True, False
+                checked_at[case_id] = max(case.scored_at, case.time)
                 snapshots.append(self._silence(case_id, case, max(now, case.time)))
         self._conclude(snapshots, cases, BatchResult(), alerting=False)
         for case_id, before in checked_at.items():
@@ -246,6 +253,17 @@ class Monitor:
         if case.time > received + WEEK:  # its first events were such, and this one shows it
             self._updater.pull_back(case, min(event.time, received))
         return event
+
+    def _heed_notice(self, notice: Event, case: Case | None) -> list[CaseSnapshot]:
+        """Close a case that has gone from an export of open cases, or open it again."""
+        is_gone = notice.activity == GONE
+        if case is None or case.ended_at is not None or case.is_gone == is_gone:
+            return []
+        case.is_gone = is_gone
+        if is_gone:
+            return [self._snapshot(notice.case_id, case, "closed", max(case.as_of, case.time))]
+        case.due = case.scored_at + INSTANT if case.live else None
+        return []
 
     def _silences(self, case_id: str, case: Case, now: float) -> Iterator[CaseSnapshot]:
         while case.due is not None and case.due < now:

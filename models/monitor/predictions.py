@@ -57,6 +57,7 @@ def build_predictions(
             estimates.is_baseline.tolist(),
             [each.is_inferred_end for each in snapshots],
             (clocks.phase[:, 0] == Phase.PAUSED).tolist(),
+            [each.state.is_gone for each in snapshots],
             *named,
         )
     )

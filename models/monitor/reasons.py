@@ -25,6 +25,8 @@ def explain(model: Model, snapshot: CaseSnapshot, target: Target, clock: Reading
     step = vocabulary.name(state.activity, state.lifecycle)
     silence = state.scored_at - state.time
     reasons = [describe_clock(target, clock, state.scored_at)]
+    if state.is_gone:
+        return [f"gone from the export of open cases after {step}, so its result is unknown"]
     if snapshot.is_inferred_end:
         quiet = describe_duration(silence)
         return [*reasons, f"taken as finished after {quiet} of quiet since {step}"]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from forecase.events.event import Event
+from forecase.events.synced import LAST, MORE, SYNCED
 from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case
 from forecase.models.distribution import UNSEEN
@@ -15,6 +16,8 @@ from forecase.times import MINUTE, WEEK
 
 # An event may be this far ahead of its Kafka record, since machines' clocks differ.
 CLOCK_SKEW = 5 * MINUTE
+# How long `sync` may take from one event of a case to its next.
+SYNC_SECONDS = 30 * MINUTE
 
 
 class WatchPolicy:
@@ -30,7 +33,10 @@ class WatchPolicy:
             return False
         now = event.time if self._by_events else received
         step = step_key(event.activity, event.lifecycle)
-        if step in self._follow_ups or self._vocabulary.place(step) == UNSEEN:
+        is_listed_as_open = _synced(event) == LAST and case.ended_at is None
+        if is_listed_as_open and not self._may_follow_up(case.first_step):
+            return True
+        if self._may_follow_up(step):
             # It may belong to a case that closed longer ago than its state was kept.
             return case.sent_deadline is not None and case.sent_deadline > now
         return event.time >= now - WEEK or (
@@ -42,6 +48,17 @@ class WatchPolicy:
                 for each in clocks_of(case)
             )
         )
+
+    def first_check(self, due: float, event: Event, received: float) -> float:
+        """For a check that is due as its event arrives. It waits for the rest of an export."""
+        return received + SYNC_SECONDS if _synced(event) == MORE and not self._by_events else due
+
+    def _may_follow_up(self, step: int) -> bool:
+        return step in self._follow_ups or self._vocabulary.place(step) == UNSEEN
+
+
+def _synced(event: Event) -> object:
+    return (event.attributes or {}).get(SYNCED)
 
 
 def without_future_times(exported: Sequence[Event], now: float) -> Sequence[Event]:

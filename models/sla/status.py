@@ -136,6 +136,7 @@ def read_clocks(
         ends = [Phase.CANCELLED if each.rules.stop else Phase.STOPPED for each in sla.targets]
         ends_here = is_open & (phase != Phase.WAITING) & np.reshape(is_over, (-1, 1))
         phase = np.where(ends_here, np.array(ends, np.uint8), phase)
+        phase[ends_here & [[case.is_gone] for case in cases]] = Phase.CANCELLED
         is_open = phase < Phase.STOPPED
 
     is_sent, lacks_facts = source == SENT, clocks["lacks"] != 0

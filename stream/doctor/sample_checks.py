@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from forecase.errors import ForecaseError
+from forecase.events.synced import NOTICES
 from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case
 from forecase.models.distribution import UNSEEN
@@ -43,7 +44,8 @@ def compare_with_model(sample: Sample, monitor: Monitor) -> Iterator[Finding]:
 def _activities(sample: Sample, cases: dict[str, Case], monitor: Monitor) -> str:
     """What follows a case's end is bookkeeping, which no model is trained on."""
     vocabulary = monitor.model.encoder.vocabulary
-    events = [e for e in sample.events if e.time < (cases[e.case_id].ended_at or math.inf)]
+    steps = (each for each in sample.events if each.activity not in NOTICES)
+    events = [e for e in steps if e.time < (cases[e.case_id].ended_at or math.inf)]
     unseen = Counter(
         vocabulary.name(event.activity, event.lifecycle)
         for event in events
