@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, timedelta, timezone, tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from forecase.errors import ForecaseError
@@ -13,6 +14,7 @@ LEAP = 366 * DAY
 
 UNITS_PER_SECOND = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
 EPOCH_FROM, EPOCH_TO = 1e8, 1e10
+_MID_9999 = 253_386_532_800
 
 _PART = r"(\d{1,9}(?:\.\d+)?)([smhdw])"
 
@@ -51,6 +53,26 @@ def epoch_unit(number: float) -> str | None:
         if EPOCH_FROM <= number / per_second < EPOCH_TO:
             return unit
     return None
+
+
+def is_never(number: Any) -> Any:
+    """Whether an epoch time, or each of an array, is in the year 9999 or PostgreSQL's infinity.
+
+    By its size, such a due date in milliseconds would be one of 1978 in microseconds.
+    """
+    never = number >= 9e18
+    for per_second in UNITS_PER_SECOND.values():
+        never = never | (abs(number / per_second - _MID_9999) <= 184 * DAY)
+    return never
+
+
+def has_clock(time_format: str) -> bool:
+    """Whether a `strptime` format holds a time of day."""
+    return bool(re.search(r"%[HIXc]", time_format))
+
+
+def has_zone(time_format: str) -> bool:
+    return bool(re.search(r"%z|Z|UTC|GMT", time_format))
 
 
 def parse_offset(text: str) -> int | None:

@@ -1,20 +1,22 @@
 """Turns the groups in forecase.config.settings into options, each with its FORECASE_* variable."""
 
-import dataclasses
 from collections.abc import Callable, Collection
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from forecase.config.parsers import device_name, seed_number
-from forecase.config.settings import LogOptions, SourceOptions
+from forecase.config.settings import LogOptions, SourceOptions, settings_of
 from forecase.events.decoder import EventDecoder
 from forecase.times import find_zone
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+
+_CONFIGURED = (ParameterSource.DEFAULT_MAP, ParameterSource.ENVIRONMENT)
 
 
 class Parsed(click.ParamType):
@@ -49,7 +51,7 @@ def settings(
     """Give a command a group's options, and pass them to it as one instance of the group."""
     fields = [
         field
-        for field in dataclasses.fields(group)
+        for field in settings_of(group)
         if field.name not in without and (not only or field.name in only)
     ]
     # Another group gives the command these options.
@@ -59,10 +61,14 @@ def settings(
     def decorate(command: Command) -> Command:
         @wraps(command)
         def gather(*arguments: Any, **values: Any) -> Any:
-            parsed = click.get_current_context().params
+            context = click.get_current_context()
             given = {field.name: values.pop(field.name) for field in fields}
-            given |= {name: parsed.get(name) for name in shared}
+            given |= {name: context.params.get(name) for name in shared}
             chosen = {name: value for name, value in given.items() if value is not None}
+            if group is LogOptions:
+                chosen["configured"] = frozenset(
+                    name for name in given if context.get_parameter_source(name) in _CONFIGURED
+                )
             return command(*arguments, **values, **{argument: group(**chosen)})
 
         for field in reversed(fields):

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from forecase.config.settings import settings_of
 from forecase.errors import ForecaseError, did_you_mean
 
 
@@ -14,7 +15,7 @@ def read_keywords(
 
     `beside` names the function's own keywords, which a mistyped one may have meant.
     """
-    fields = (field for group in groups for field in dataclasses.fields(group))
+    fields = (field for group in groups for field in settings_of(group))
     known = [*beside, *dict.fromkeys(field.name for field in fields)]
     for name in keywords.keys() - known:
         advice = did_you_mean(name, known) or f"The options are {', '.join(known)}."
@@ -23,7 +24,7 @@ def read_keywords(
         group(
             **{
                 field.name: _read_field(field, keywords[field.name])
-                for field in dataclasses.fields(group)
+                for field in settings_of(group)
                 if keywords.get(field.name) is not None
             }
         )

@@ -1,7 +1,7 @@
 """Settings, in groups. Each field is a flag, a FORECASE_* variable and a key in forecase.toml."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
 from forecase.config.parsers import (
@@ -30,8 +30,38 @@ def setting(
     return field(default=default, metadata=metadata, repr=not how.get("secret"))
 
 
+def settings_of(group: type) -> list["Field[Any]"]:
+    return [each for each in fields(group) if each.metadata]
+
+
 @dataclass(frozen=True)
-class LogOptions:
+class SourceOptions:
+    """How a record of any shape, in a message or a file, is mapped to an event."""
+
+    field: tuple[str, ...] = setting(
+        (), "Where a field is. Other names become attributes.", "case_id=after.id", or_empty(pair)
+    )
+    only: tuple[str, ...] = setting(
+        (), "Take only records with this value.", "op=u", or_empty(pair)
+    )
+    skip: tuple[str, ...] = setting((), "Skip records with this value.", "op=d", or_empty(pair))
+    time_format: str | None = setting(None, "How times are written: '%d/%m/%Y %H:%M'.", "FORMAT")
+    topic_timezone: str | None = setting(
+        None, "The zone of a topic's times that name none.  [default: --timezone]", "ZONE"
+    )
+    local_epochs: bool = setting(False, "Epoch times count on that zone's clock, and not in UTC.")
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return dict(each.split("=", 1) for each in self.field if each)
+
+    @property
+    def is_shaped(self) -> bool:
+        return any(self.field + self.only + self.skip)
+
+
+@dataclass(frozen=True)
+class LogOptions(SourceOptions):
     """How to read a log file. Columns left unnamed are recognised by their usual names."""
 
     case: str | None = setting(None, "The column of case ids.", "COLUMN")
@@ -42,9 +72,10 @@ class LogOptions:
     deadline_column: str | None = setting(None, "The column of deadlines.", "COLUMN")
     end_column: str | None = setting(None, "The column that is true where a case ends.", "COLUMN")
     event_id_column: str | None = setting(None, "The column of event ids.", "COLUMN")
-    time_format: str | None = setting(None, "How times are written: '%d/%m/%Y %H:%M'.", "FORMAT")
     timezone: str = setting("UTC", "The zone of times that name none.", "ZONE")
     encoding: str = setting("utf-8", "The file's text encoding.", "NAME")
+    # The options that came from forecase.toml or a variable, and so may describe another source.
+    configured: frozenset[str] = field(default=frozenset(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -172,21 +203,6 @@ class KafkaOptions:
 
     def topic(self, kind: str) -> str:
         return (kind == "events" and self.events_topic) or f"{self.process}.{kind}"
-
-
-@dataclass(frozen=True)
-class SourceOptions:
-    """How to read a topic whose messages have a shape of their own."""
-
-    field: tuple[str, ...] = setting(
-        (), "Where a field is. Other names become attributes.", "case_id=after.id", pair
-    )
-    only: tuple[str, ...] = setting((), "Take only messages with this value.", "op=u", pair)
-    skip: tuple[str, ...] = setting((), "Skip messages with this value.", "op=d", pair)
-
-    @property
-    def is_shaped(self) -> bool:
-        return bool(self.field or self.only or self.skip)
 
 
 @dataclass(frozen=True)

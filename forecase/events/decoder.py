@@ -1,12 +1,9 @@
-"""Decodes messages of any JSON shape into events, by the paths of --field, --only and --skip."""
+"""Decodes the messages of an events topic, whatever their shape, by the record mapping."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any
-
-import msgspec
 
 from forecase.config.settings import SourceOptions
 from forecase.events.event import (
@@ -15,16 +12,36 @@ from forecase.events.event import (
     UnusableMessageError,
     as_text,
     decode_event,
+    end_of_day,
     parse_message,
-    to_datetime,
-    to_event,
+    to_seconds,
 )
-from forecase.events.messages import EventMessage
-from forecase.times import UNITS_PER_SECOND, epoch_unit
+from forecase.events.logical_types import Schema
+from forecase.events.mapping import (
+    FALSE_WORDS,
+    NO_DEADLINE_WORDS,
+    REQUIRED_FIELDS,
+    TEXT_FIELDS,
+    TRUE_WORDS,
+    RecordMapping,
+    is_iso,
+    time_as_iso,
+)
+from forecase.events.messages import MAX_FIELD_CHARACTERS
+from forecase.events.paths import embedded_json
+from forecase.times import find_zone
 
-_FIELDS = EventMessage.__struct_fields__
-_TEXT_FIELDS = ("activity", "lifecycle")
-_FLAGS = {"true": True, "1": True, "false": False, "0": False}
+# Confluent's framing begins with a zero and the schema's id, in four bytes.
+FRAME_BYTES = 5
+
+Deserializer = Callable[[bytes], tuple[Any, Schema]]
+
+
+def _without_registry(value: bytes) -> tuple[Any, Schema]:
+    raise UnusableMessageError(
+        "the message is Avro, Protobuf or JSON Schema in Confluent's framing, with schema "
+        f"{int.from_bytes(value[1:FRAME_BYTES])}, and needs --schema-registry"
+    )
 
 
 class EventDecoder:
@@ -33,72 +50,73 @@ class EventDecoder:
     Only a message's bytes decide what becomes of it, so the worker and the archive agree.
     """
 
-    def __init__(self, options: SourceOptions = SourceOptions(), zone: tzinfo = UTC) -> None:
-        self._zone, self._is_plain = zone, not options.is_shaped
-        named = dict(each.split("=", 1) for each in options.field)
-        self._paths = {name: named.pop(name, name) for name in _FIELDS}
-        self._attribute_paths = named
-        self._only, self._skip = _by_path(options.only), _by_path(options.skip)
+    def __init__(
+        self,
+        options: SourceOptions = SourceOptions(),
+        zone: tzinfo = UTC,
+        deserialize: Deserializer = _without_registry,
+    ) -> None:
+        own_zone = options.topic_timezone
+        self._zone = find_zone(own_zone, "--topic-timezone") if own_zone else zone
+        self._options, self._is_plain = options, not options.is_shaped
+        self._mapping, self._deserialize = RecordMapping(options), deserialize
 
     def decode(self, value: bytes | None) -> Event | None:
         """None for a tombstone or a message that is filtered out. Raises `UnusableMessageError`."""
         if value is None:
             return None
         if self._is_plain or value.startswith(MAPPED):
-            return decode_event(value, self._zone)
-        message = parse_message(value)
-        if any(as_text(_at(message, path)) not in wanted for path, wanted in self._only.items()):
-            return None
-        if any(as_text(_at(message, path)) in unwanted for path, unwanted in self._skip.items()):
-            return None
-        try:
-            return to_event(msgspec.convert(self._fields(message), EventMessage), self._zone)
-        except msgspec.ValidationError as error:
-            raise UnusableMessageError(str(error)) from None
+            try:  # A short cut for a message that keeps to the event's schema.
+                return decode_event(value, self._zone)
+            except UnusableMessageError:
+                if value.startswith(MAPPED):
+                    raise
+        is_framed = len(value) >= FRAME_BYTES and value[0] == 0
+        record, schema = self._deserialize(value) if is_framed else (parse_message(value), None)
+        return self._event(record, schema) if self._mapping.accepts(record, schema) else None
 
-    def _fields(self, message: Any) -> dict[str, Any]:
-        fields = {name: _at(message, path) for name, path in self._paths.items()}
-        for name in ("case_id", "activity", "timestamp"):
-            if fields[name] is None:
-                raise UnusableMessageError(f"there is no {name} at {self._paths[name]}")
-        for name in _TEXT_FIELDS:
-            if isinstance(fields[name], int):
-                fields[name] = as_text(fields[name])
-        fields["timestamp"] = _iso(fields["timestamp"])
-        fields["deadline"] = _iso(fields["deadline"] or None, keep_date=True)  # 0 is none, too
-        fields["end"] = _FLAGS.get(as_text(fields["end"]), fields["end"])
-        if isinstance(fields["attributes"] or {}, dict):
-            picked = {name: _at(message, path) for name, path in self._attribute_paths.items()}
-            fields["attributes"] = (fields["attributes"] or {}) | picked
-        return fields
+    def _event(self, record: Any, schema: Schema) -> Event:
+        mapping = self._mapping
+        found = {name: mapping.value(at, record, schema) for name, at in mapping.fields.items()}
+        sent = found.pop("attributes") or {}
+        sent = embedded_json(sent) if isinstance(sent, str) else sent
+        if not isinstance(sent, dict):
+            raise self._unusable("attributes", "is not an object")
+        text = {name: as_text(value) for name, value in found.items()}
+        for name in REQUIRED_FIELDS:
+            if not text[name]:
+                raise UnusableMessageError(f"there is no {name} at {mapping.fields[name]}")
+        for name in TEXT_FIELDS:
+            if isinstance(found[name], dict | list):
+                raise self._unusable(name, "is an object or a list")
+            if len(text[name]) > MAX_FIELD_CHARACTERS:
+                raise self._unusable(name, f"is longer than {MAX_FIELD_CHARACTERS} characters")
+        if (end := text["end"].lower()) not in FALSE_WORDS and end not in TRUE_WORDS:
+            raise self._unusable("end", "is neither true nor false")
+        for name, path in mapping.attributes.items():
+            if (value := mapping.value(path, record, schema)) is not None:
+                sent = sent | {name: value}
+        return Event(
+            text["case_id"],
+            text["activity"],
+            self._time("timestamp", text["timestamp"]),
+            text["resource"],
+            text["lifecycle"],
+            None if (due := text["deadline"]) in NO_DEADLINE_WORDS else self._time("deadline", due),
+            end in TRUE_WORDS,
+            text["event_id"],
+            sent or None,
+        )
 
+    def _time(self, name: str, text: str) -> float:
+        is_due = name == "deadline"
+        if is_iso(iso := time_as_iso(text, self._options, is_due)):
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(iso.upper())
+                if is_due and len(iso) <= len("2026-03-16"):
+                    return end_of_day(moment.date(), self._zone)
+                return to_seconds(moment, self._zone)
+        raise self._unusable(name, "is not in ISO 8601, epoch time or --time-format")
 
-def _by_path(conditions: Iterable[str]) -> dict[str, set[str]]:
-    values = defaultdict(set)
-    for path, _, value in (each.partition("=") for each in conditions):
-        values[path].add(value)
-    return values
-
-
-def _at(value: Any, path: str) -> Any:
-    """A number in the path picks from a list. None if the path leads nowhere."""
-    for key in path.split("."):
-        if isinstance(value, dict):
-            value = value.get(key)
-        elif isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-            value = value[int(key)]
-        else:
-            return None
-    return value
-
-
-def _iso(time: Any, keep_date: bool = False) -> Any:
-    """An ISO date or time, or an epoch time in any unit, as RFC 3339. The rest is kept."""
-    if isinstance(time, str) and time[4:5] == "-":
-        kind = date if keep_date and len(time) <= len("2026-03-16") else datetime
-        with suppress(ValueError):
-            return kind.fromisoformat(time).isoformat()
-    with suppress(TypeError, ValueError, OverflowError):
-        if unit := epoch_unit(number := float(time)):
-            return to_datetime(number / UNITS_PER_SECOND[unit]).isoformat()
-    return time
+    def _unusable(self, name: str, problem: str) -> UnusableMessageError:
+        return UnusableMessageError(f"the {name} at {self._mapping.fields[name]} {problem}")

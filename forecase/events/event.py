@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -41,8 +42,26 @@ _encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 def decode_event(value: bytes, zone: tzinfo = UTC) -> Event:
-    """Accept a message or raise `UnusableMessageError`. Times that name no zone are in `zone`."""
-    return to_event(parse_message(value, _decode_message), zone)
+    """Accept a message in the event's own schema, or raise `UnusableMessageError`.
+
+    Times that name no zone are in `zone`.
+    """
+    message = parse_message(value, _decode_message)
+    case_id, activity = str(message.case_id).strip(), message.activity.strip()
+    if not (case_id and activity):
+        raise UnusableMessageError("the case_id or the activity is blank")
+    resource, lifecycle, event_id = message.resource, message.lifecycle, message.event_id
+    return Event(
+        case_id,
+        activity,
+        to_seconds(message.timestamp, zone),
+        "" if resource is None else str(resource).strip(),
+        lifecycle.strip() if lifecycle else "",
+        _deadline(message.deadline, zone) if message.deadline else None,
+        message.end is True,
+        "" if event_id is None else str(event_id).strip(),
+        message.attributes or None,
+    )
 
 
 def parse_message(value: bytes, decode: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
@@ -58,20 +77,6 @@ def parse_message(value: bytes, decode: Callable[[bytes], Any] = msgspec.json.de
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise UnusableMessageError(str(error)[:MAX_FIELD_CHARACTERS]) from None
     raise UnusableMessageError(f"the message is nested more than {MAX_NESTING} deep")
-
-
-def to_event(message: EventMessage, zone: tzinfo) -> Event:
-    return Event(
-        str(message.case_id),
-        message.activity,
-        _seconds(message.timestamp, zone),
-        "" if message.resource is None else str(message.resource),
-        message.lifecycle or "",
-        _deadline(message.deadline, zone) if message.deadline else None,
-        bool(message.end),
-        "" if message.event_id is None else str(message.event_id),
-        message.attributes or None,
-    )
 
 
 def encode_event(event: Event) -> bytes:
@@ -97,7 +102,7 @@ def to_datetime(seconds: float) -> datetime:
 
 def start_of_day(day: date, zone: tzinfo) -> float:
     """Its first moment, also where the clocks skip midnight or show it twice."""
-    return _seconds(datetime.combine(day, time.min), zone)
+    return to_seconds(datetime.combine(day, time.min), zone)
 
 
 def end_of_day(day: date, zone: tzinfo) -> float:
@@ -106,8 +111,21 @@ def end_of_day(day: date, zone: tzinfo) -> float:
 
 
 def as_text(value: object) -> str:
-    """An attribute's value: text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else _encode(value).decode()
+    """A record's value as a field, an attribute or a filter has it. Null is absent, and so "".
+
+    >>> as_text("Close  "), as_text(17.0), as_text([True])
+    ('Close', '17', '[true]')
+    """
+    if isinstance(value, str):
+        return value.strip()
+    if value is None:
+        return ""
+    # Spreadsheets, databases and pandas columns with gaps hold the id 17 as 17.0.
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, Decimal):
+        return f"{value:f}" if value != (whole := value.to_integral_value()) else f"{whole:f}"
+    return _encode(value).decode()
 
 
 def is_too_deep(parsed: object) -> bool:
@@ -123,7 +141,7 @@ def is_too_deep(parsed: object) -> bool:
     return bool(level)
 
 
-def _seconds(moment: datetime, zone: tzinfo) -> float:
+def to_seconds(moment: datetime, zone: tzinfo) -> float:
     seconds = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
     return seconds if EARLIEST < seconds < LATEST else min(max(seconds, EARLIEST), LATEST)
 
@@ -132,6 +150,6 @@ def _deadline(text: str, zone: tzinfo) -> float:
     try:
         if len(text) == len("2026-03-16"):
             return end_of_day(msgspec.convert(text, date), zone)
-        return _seconds(msgspec.convert(text, datetime), zone)
+        return to_seconds(msgspec.convert(text, datetime), zone)
     except msgspec.ValidationError as error:
         raise UnusableMessageError(f"{error} - at `$.deadline`") from None

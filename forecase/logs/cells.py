@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import date, time
+from decimal import Decimal
+from math import inf
 
 import numpy as np
 import pandas as pd
@@ -16,23 +18,15 @@ TEXT = pa.large_string()
 TIME = pa.timestamp("us", "UTC")
 
 
-def json_text(value: object) -> str:
-    """Text stays as it is, null is absent, and anything else becomes its JSON."""
-    return "" if value is None else as_text(value)
-
-
 def cell_text(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, np.number | np.bool_):
         value = value.item()
-    if isinstance(value, bool | dict | list):
-        return json_text(value)
     if pd.isna(value) is True:
         return ""
-    # Spreadsheets, and pandas columns with gaps, hold the id 17 as 17.0.
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
+    if isinstance(value, int | float | Decimal | dict | list) and value not in (inf, -inf):
+        return as_text(value)
     if isinstance(value, bytes):
         return value.decode()
     return value.isoformat() if isinstance(value, date | time) else str(value)
@@ -43,10 +37,13 @@ def text_array(values: Iterable[object]) -> pa.Array:
 
 
 def column_text(column: Column) -> pa.Array | pa.ChunkedArray:
-    """The column as text with no nulls, and with no spaces around it unless it is verbatim."""
+    """The column as text with no nulls, and with no spaces around it."""
     try:
         text = _cast_to_text(column.values).fill_null("")
-        return text if column.table.verbatim else pc.utf8_trim_whitespace(text)
+        trimmed = pc.utf8_trim_whitespace(text)
+        if column.table.is_archive:  # which may hold an id of only spaces
+            return pc.if_else(pc.equal(trimmed, ""), text, trimmed)
+        return trimmed
     except (pa.ArrowException, ValueError, OverflowError) as error:
         raise ForecaseError(
             f"{column.table.source}: column {column.name!r} cannot be read as text ({error}). "
@@ -56,7 +53,7 @@ def column_text(column: Column) -> pa.Array | pa.ChunkedArray:
 
 def _cast_to_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     kind = values.type
-    if pa.types.is_floating(kind) or pa.types.is_temporal(kind):
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_temporal(kind):
         distinct = pc.unique(values)
         return text_array(distinct.to_pylist()).take(pc.index_in(values, distinct))
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):

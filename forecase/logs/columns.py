@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError, did_you_mean
+from forecase.events.mapping import REQUIRED_FIELDS
 from forecase.logs.source_table import quoted
 
-REQUIRED_FIELDS = ("case_id", "activity", "timestamp")
 LISTED_COLUMNS = 60
 
 OPTION_OF_FIELD = {
@@ -20,6 +22,8 @@ OPTION_OF_FIELD = {
     "end": "end_column",
     "event_id": "event_id_column",
 }
+
+COLUMN_OPTIONS = tuple(OPTION_OF_FIELD.values())
 
 # Best first, so XES's names lead. A step's end comes before its start, but "end date" comes after
 # "timestamp": beside one, it is usually the date on which the whole case ended.
@@ -58,6 +62,27 @@ def named_column(field: str, options: LogOptions) -> str | None:
     return getattr(options, OPTION_OF_FIELD[field])
 
 
+def with_field_paths(names: Sequence[str], options: LogOptions) -> LogOptions:
+    """The options, with the paths of --field that are among `names` as those fields' columns.
+
+    In a log that --field describes, the settings' columns are the exports', and may be lacking.
+    """
+    paths, is_flag = options.paths, "field" not in options.configured
+    placed = {paths[field] for field in REQUIRED_FIELDS if field in paths}
+    changes: dict[str, Any] = {}
+    if placed and placed <= set(names):
+        known = set(map(normalised, names))
+        for option in options.configured.intersection(COLUMN_OPTIONS):
+            if (column := getattr(options, option)) and normalised(column) not in known:
+                changes[option] = None
+    for field, option in OPTION_OF_FIELD.items():
+        is_free = changes.get(option, getattr(options, option)) is None
+        is_overridden = is_flag and option in options.configured
+        if paths.get(field) in ("", *names) and (is_free or is_overridden):
+            changes[option] = paths[field]
+    return replace(options, **changes)
+
+
 def match_columns(names: Sequence[str], options: LogOptions) -> dict[str, str]:
     """Map to a column each field that has one: named ones first, then by the usual names."""
     by_normalised = {normalised(name): name for name in reversed(names) if normalised(name)}
@@ -83,11 +108,7 @@ def choose_columns(source: str, names: Sequence[str], options: LogOptions) -> di
     taken = match_columns(names, options)
     for field in USUAL_NAMES:
         if field not in taken and (given := named_column(field, options)):
-            guess = f" {did_you_mean(given, names)}".rstrip()
-            raise ForecaseError(
-                f"{source} has no column {given!r}, which {flag(field)} names.{guess} "
-                f"Its columns are {_listed(names)}."
-            )
+            raise no_such_column(source, names, given, flag(field))
     if missing := [field for field in REQUIRED_FIELDS if field not in taken]:
         fields = " or ".join(field.replace("_", " ") for field in missing)
         flags = " ".join(f"{flag(field)} COLUMN" for field in missing)
@@ -96,6 +117,14 @@ def choose_columns(source: str, names: Sequence[str], options: LogOptions) -> di
             f"Its columns are {_listed(names)}. Pass {flags}."
         )
     return taken
+
+
+def no_such_column(source: str, names: Sequence[str], given: str, option: str) -> ForecaseError:
+    guess = f" {did_you_mean(given, names)}".rstrip()
+    return ForecaseError(
+        f"{source} has no column {given!r}, which {option} names.{guess} "
+        f"Its columns are {_listed(names)}."
+    )
 
 
 def _listed(names: Iterable[str]) -> str:

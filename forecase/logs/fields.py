@@ -9,18 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecase.config.settings import LogOptions
+from forecase.events.event import as_text
+from forecase.events.mapping import FALSE_WORDS, REQUIRED_FIELDS, TEXT_FIELDS, TRUE_WORDS
 from forecase.events.messages import MAX_FIELD_CHARACTERS
 from forecase.logs import limits
-from forecase.logs.cells import TEXT, TIME, column_text, json_text
-from forecase.logs.columns import REQUIRED_FIELDS, flag, normalised
+from forecase.logs.cells import TEXT, TIME, column_text
+from forecase.logs.columns import flag, normalised
 from forecase.logs.source_table import Column, SourceTable
 from forecase.logs.timestamps.parsing import read_times
 from forecase.logs.timestamps.zones import NO_TIME, Integers
-
-TEXT_FIELDS = ("case_id", "activity", "resource", "lifecycle", "event_id")
-
-TRUE_WORDS = ["true", "yes", "y", "t", "1", "1.0"]
-FALSE_WORDS = ["false", "no", "n", "f", "0", "0.0", ""]
 
 
 def read_fields(source: SourceTable, taken: dict[str, str], options: LogOptions) -> pa.Table:
@@ -47,11 +44,12 @@ def read_attributes(
     """The wanted attributes that the source has, as text. None means all that are not taken."""
     if wanted is not None and not wanted:
         return {}
+    chosen = set(source.attribute_names) - set(taken) if wanted is None else wanted
     # An archive's columns are all fields: its attributes are only those that were sent as such.
     columns = {
         name: column_text(source.column(name))
-        for name in ([] if source.verbatim else source.names)
-        if name and (name not in taken if wanted is None else name in wanted)
+        for name in ([] if source.is_archive else source.names)
+        if name and name in chosen
     }
     nested = [each or {} for each in source.nested_attributes()]
     keys = [
@@ -59,7 +57,7 @@ def read_attributes(
     ]
     limits.check_shape(source.source, columns=len(keys))
     for key in keys:
-        text = pa.array([json_text(each.get(key)) for each in nested], TEXT)
+        text = pa.array([as_text(each.get(key)) for each in nested], TEXT)
         columns[key] = pc.if_else(pc.equal(text, ""), columns.get(key, text), text)
     return columns
 

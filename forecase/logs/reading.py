@@ -21,6 +21,7 @@ from forecase.logs.formats.excel import read_excel
 from forecase.logs.formats.json_lines import read_json_lines
 from forecase.logs.formats.parquet import read_parquet
 from forecase.logs.formats.xes import read_xes
+from forecase.logs.mapping import apply_mapping
 from forecase.logs.source_table import SourceTable
 from forecase.logs.timestamps.zones import Integers
 
@@ -39,6 +40,7 @@ READERS: dict[str, Callable[[Path, LogOptions], SourceTable]] = {
 }
 OTHER_COMPRESSIONS = (".7z", ".bz2", ".rar", ".tar", ".tgz", ".xz", ".zip", ".zst")
 DEFAULT_OPTIONS = LogOptions()
+_FILTERS = ("only", "skip")
 
 
 def read_log(
@@ -47,7 +49,7 @@ def read_log(
     attributes: Collection[str] | None = (),
     remembered_deadline: str | None = None,
 ) -> EventLog:
-    """Read every event of a log, or raise `ForecaseError`: no row is dropped but a blank one.
+    """Read every event of a log that the filters pass, or raise `ForecaseError`.
 
     `attributes` names the other columns to keep, and None keeps them all. One that the log lacks
     is left out. `remembered_deadline` is the deadline column if the log has it and `options` name
@@ -58,9 +60,12 @@ def read_log(
     elif Path(source).is_dir():
         table = read_archive(Path(source), with_attributes=attributes is None or bool(attributes))
         # The options describe the user's export, and may be set for every command.
-        options, remembered_deadline = DEFAULT_OPTIONS, None
+        only, skip = (() if o in options.configured else getattr(options, o) for o in _FILTERS)
+        options = LogOptions(only=only, skip=skip, configured=frozenset(_FILTERS))
+        remembered_deadline = None
     else:
         table = _read_file(Path(source), options)
+    table, options = apply_mapping(table, options)
     if remembered_deadline and options.deadline_column is None:
         preferred = replace(options, deadline_column=remembered_deadline)
         options = preferred if "deadline" in match_columns(table.names, preferred) else options

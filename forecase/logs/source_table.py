@@ -1,7 +1,7 @@
 """The raw table that every format's reader returns, and errors that name a row and column."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,20 @@ class SourceTable:
     locate: Callable[[int], str]
     # Each row's `attributes` object, in formats that have one.
     nested_attributes: Callable[[], Sequence[dict[str, Any] | None]] = tuple
-    # Whether spaces around values belong to them.
-    verbatim: bool = False
+    # The columns that may be attributes without being asked for by name.
+    attribute_names: Sequence[str] = ()
+    # The rows as objects, in formats that are made of them.
+    records: Sequence[dict[str, Any]] = ()
+    is_archive: bool = False
+
+    def with_columns(self, added: Mapping[str, pa.Array | pa.ChunkedArray]) -> "SourceTable":
+        """One that has the name of a present column takes its place."""
+        names = [*self.names, *sorted(added.keys() - set(self.names))]
+        return replace(
+            self,
+            names=names,
+            values_at=lambda at: added[names[at]] if names[at] in added else self.values_at(at),
+        )
 
     def column(self, name: str) -> "Column":
         if self.names.count(name) > 1:

@@ -10,7 +10,7 @@ import msgspec
 
 from forecase.cli.console import print_json, printable, table
 from forecase.cli.options import json_option, option, settings
-from forecase.config.settings import KafkaOptions, LogOptions, SourceOptions
+from forecase.config.settings import KafkaOptions, LogOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import encode_event, to_datetime
@@ -40,14 +40,12 @@ def _named_or_configured(context: click.Context, topic: click.Parameter, name: s
     flag_value="",
     callback=_named_or_configured,
 )
-@settings("source", SourceOptions)
 @settings("kafka", KafkaOptions, without=["events_topic", "partitions", "retention", "replication"])
 def inspect(
     log: Path | None,
     as_json: bool,
     reading: LogOptions,
     topic: str | None,
-    source: SourceOptions,
     kafka: KafkaOptions,
 ) -> None:
     """Show what is read from a log, or from the newest messages of a topic.
@@ -59,7 +57,7 @@ def inspect(
 
         summary = read_log(log, reading).summary()
     elif topic is not None:
-        decoder = EventDecoder(source, find_zone(reading.timezone))
+        decoder = EventDecoder(reading, find_zone(reading.timezone))
         summary = _sample(replace(kafka, events_topic=topic or None), decoder)
     else:
         raise ForecaseError("Name a LOG to inspect, or pass --topic.")

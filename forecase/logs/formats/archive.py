@@ -61,8 +61,7 @@ def read_archive(folder: Path, with_attributes: bool) -> SourceTable:
         records.column,
         locate,
         lambda: [unpack(row, text) for row, text in enumerate(records["attributes"].to_pylist())],
-        # The worker took these events as they are, and the two must agree.
-        verbatim=True,
+        is_archive=True,
     )
 
 

@@ -17,7 +17,7 @@ from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.logs import limits
 from forecase.logs.cells import TEXT
-from forecase.logs.columns import match_columns
+from forecase.logs.columns import match_columns, with_field_paths
 from forecase.logs.files import read_text
 from forecase.logs.formats.grid import (
     FULL_SCORE,
@@ -51,7 +51,7 @@ def read_delimited(path: Path, options: LogOptions) -> SourceTable:
     header = find_header(path, text, options)
     names = header_names(str(path), header.cells)
     body = Body(str(path), text, header)
-    matched = match_columns(names, options).values()
+    matched = match_columns(names, with_field_paths(names, options)).values()
     values_at = body.read_regular([at for at, name in enumerate(names) if name in matched])
     if values_at is None:
         body.check_quotes()

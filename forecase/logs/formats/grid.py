@@ -6,9 +6,10 @@ import pyarrow as pa
 
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
+from forecase.events.mapping import REQUIRED_FIELDS
 from forecase.logs import limits
 from forecase.logs.cells import TEXT
-from forecase.logs.columns import REQUIRED_FIELDS, match_columns
+from forecase.logs.columns import match_columns, with_field_paths
 from forecase.logs.source_table import SourceTable
 
 HEADER_SEARCH_ROWS = 100
@@ -18,7 +19,7 @@ FULL_SCORE = (len(REQUIRED_FIELDS), len(REQUIRED_FIELDS))
 def header_score(cells: Sequence[str], options: LogOptions) -> tuple[int, int]:
     """Rank a row as the header: by being wide enough, then by the required columns it names."""
     names = [name for cell in cells[: limits.MAX_COLUMNS] if (name := cell.strip())]
-    taken = match_columns(names, options)
+    taken = match_columns(names, with_field_paths(names, options))
     return min(len(names), len(REQUIRED_FIELDS)), sum(field in taken for field in REQUIRED_FIELDS)
 
 

@@ -36,9 +36,11 @@ def read_json_lines(path: Path, options: LogOptions) -> SourceTable:
     if not rows:
         raise ForecaseError(f"{path} is empty. Export the log again.")
     nested = [
-        row.pop("attributes") if isinstance(row.get("attributes"), dict) else None for row in rows
+        row["attributes"] if isinstance(row.get("attributes"), dict) else None for row in rows
     ]
     keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    if any(each is not None for each in nested):
+        keys.remove("attributes")
     limits.check_shape(path, len(rows), len(keys))
     return SourceTable(
         str(path),
@@ -46,6 +48,7 @@ def read_json_lines(path: Path, options: LogOptions) -> SourceTable:
         lambda index: text_array(row.get(keys[index], "") for row in rows),
         lambda row: f"line {numbers[row]}",
         lambda: nested,
+        records=rows,
     )
 
 

@@ -3,17 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from forecase.events.event import LATEST
 from forecase.logs.source_table import Column
 from forecase.logs.timestamps.zones import DAY_MICROS, NO_TIME, SECOND_MICROS, ParsedTimes
-from forecase.times import EPOCH_FROM, UNITS_PER_SECOND, epoch_unit
+from forecase.times import EPOCH_FROM, UNITS_PER_SECOND, epoch_unit, is_never
 
 NUMBER_FORMATS = (*UNITS_PER_SECOND, "excel")
 EXCEL_DAY_OF_1970 = 25_569
 
 
-def read_numbers(column: Column, numbers: NDArray[np.float64], unit: str | None) -> ParsedTimes:
+def read_numbers(
+    column: Column, numbers: NDArray[np.float64], unit: str | None, is_local: bool, is_due: bool
+) -> ParsedTimes:
     """Read numbers in `unit`, or in the unit that their size shows. NaN is no time."""
-    unit = unit or _unit_by_size(column, np.abs(numbers))
+    never = is_never(numbers) & is_due
+    unit = unit or _unit_by_size(column, np.abs(np.where(never, np.nan, numbers)))
     is_excel = unit == "excel"
     with np.errstate(over="ignore", invalid="ignore"):
         if is_excel:
@@ -22,7 +26,9 @@ def read_numbers(column: Column, numbers: NDArray[np.float64], unit: str | None)
         else:
             microseconds = np.round(numbers * (SECOND_MICROS / UNITS_PER_SECOND[unit]))
         held = np.where(np.abs(microseconds) < 2**62, microseconds, NO_TIME)
-        return ParsedTimes.of(held.astype(np.int64), is_excel, is_excel & (numbers % 1 == 0))
+        times = np.where(never, int(LATEST) * SECOND_MICROS, held.astype(np.int64))
+        is_date = is_excel & (numbers % 1 == 0)
+    return ParsedTimes(times, (is_excel or is_local) & ~never, is_date)
 
 
 def _unit_by_size(column: Column, sizes: NDArray[np.float64]) -> str:
@@ -35,7 +41,7 @@ def _unit_by_size(column: Column, sizes: NDArray[np.float64]) -> str:
             "Pass --time-format excel for Excel's days, epoch-s for seconds since 1970, "
             "or a format such as '%d%m%Y'.",
         )
-    assert unit
+        return "epoch-s"
     least = EPOCH_FROM * UNITS_PER_SECOND[unit]
     column.refuse(
         (sizes >= 1_000 * least) | (sizes < (0 if unit == "epoch-s" else least)),

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.events.event import EARLIEST, LATEST
+from forecase.events.mapping import NO_DEADLINE_WORDS, NO_TIME_WORDS
 from forecase.logs.cells import column_text
 from forecase.logs.source_table import Column, Mask
 from forecase.logs.timestamps.numbers import NUMBER_FORMATS, read_numbers
@@ -22,10 +23,7 @@ from forecase.logs.timestamps.zones import (
     ParsedTimes,
     to_utc,
 )
-from forecase.times import find_zone
-
-# What R, pandas and databases write for no time. Unlike in ids, they can mean nothing else.
-ABSENT = pa.array(["", "NA", "N/A", "NaN", "NaT", "None", "NULL", "null", r"\N"])
+from forecase.times import find_zone, has_clock, has_zone
 
 NUMBER = r"^-?\d+(?:[.,]\d+)?$"
 ISO_DATE = r"^\d{4}-\d\d-\d\d"
@@ -46,9 +44,9 @@ def read_times(column: Column, options: LogOptions, advice: str, is_due: bool = 
         absent, parsed = values.is_null(), _read_typed(values, pa.types.is_date(values.type))
     else:
         text = column_text(column)
-        absent = pc.is_in(text, ABSENT)
+        absent = pc.is_in(text, pa.array(NO_DEADLINE_WORDS if is_due else NO_TIME_WORDS))
         text = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
-        parsed = _read_text(column, text, options.time_format)
+        parsed = _read_text(column, text, options, is_due)
     is_time = (parsed.microseconds >= _EARLIEST - DAY_MICROS) & (
         parsed.microseconds < _LATEST + DAY_MICROS
     )
@@ -70,7 +68,8 @@ def _read_typed(values: pa.Array | pa.ChunkedArray, date_only: Mask | bool) -> P
     return ParsedTimes.of(microseconds, zone is None, date_only)
 
 
-def _read_text(column: Column, text: pa.Array, time_format: str | None) -> ParsedTimes:
+def _read_text(column: Column, text: pa.Array, options: LogOptions, is_due: bool) -> ParsedTimes:
+    time_format = options.time_format
     unit = "epoch-s" if time_format == "%s" else time_format
     if time_format and unit not in NUMBER_FORMATS:
         return _read_formatted(column, text, time_format)
@@ -87,7 +86,7 @@ def _read_text(column: Column, text: pa.Array, time_format: str | None) -> Parse
         return read_written_times(column, without_gaps)
     if unit or _most_match(text, NUMBER):
         numbers = pc.replace_substring(_only(text, NUMBER), ",", ".").cast(pa.float64())
-        parsed = read_numbers(column, np.asarray(numbers), unit)
+        parsed = read_numbers(column, np.asarray(numbers), unit, options.local_epochs, is_due)
         return parsed.filled_from(read_written_times(column, _only(text, ISO_DATE)))
     return read_written_times(column, text)
 
@@ -112,8 +111,8 @@ def _read_by_format(text: pa.Array, time_format: str) -> ParsedTimes:
             f"--time-format {time_format!r} cannot be used: {error}. Write it for strptime, as in "
             f"'%d/%m/%Y %H:%M', or give one of {', '.join(NUMBER_FORMATS)}."
         ) from None
-    local = not re.search(r"%z|Z|UTC|GMT", time_format)
-    return ParsedTimes.of(microseconds, local, date_only=not re.search(r"%[HIXc]", time_format))
+    local = not has_zone(time_format)
+    return ParsedTimes.of(microseconds, local, date_only=not has_clock(time_format))
 
 
 def _only(text: pa.Array, pattern: str) -> pa.Array:

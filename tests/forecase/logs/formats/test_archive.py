@@ -49,14 +49,16 @@ def test_each_record_is_read_once_and_ties_go_by_partition_and_offset(tmp_path: 
     assert activities(tmp_path) == ["new topic", "0:1", "0:2", "0:10", "1:0"]
 
 
-def test_events_are_as_they_were_sent_whatever_the_options(tmp_path: Path) -> None:
+def test_events_are_trimmed_and_otherwise_as_they_were_sent_whatever_the_options(
+    tmp_path: Path,
+) -> None:
     attributes = '{"priority": " high", "n": 1.5, "resource": {"a": null}, "gone": null}'
     sent = record(0, 0, case_id=" k", end=True, deadline=NINE, resource="R", attributes=attributes)
     write(tmp_path / "a.parquet", sent, record(0, 1))
     log = read_log(tmp_path, LogOptions(case="Ticket", timezone="Asia/Tokyo"), attributes=None)
-    unpacked = {"priority": " high", "n": "1.5", "resource": '{"a":null}'}
+    unpacked = {"priority": "high", "n": "1.5", "resource": '{"a":null}'}
     assert list(log.events()) == [
-        Event(" k", "0:0", 1772442000, "R", "", 1772442000, True, "", unpacked),
+        Event("k", "0:0", 1772442000, "R", "", 1772442000, True, "", unpacked),
         Event("k", "0:1", 1772442000),
     ]
     assert list(read_log(tmp_path, attributes=["n", "offset"]).attributes) == ["n"]
