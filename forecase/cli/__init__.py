@@ -22,9 +22,11 @@ from forecase.cli.stream_commands.demo import demo
 from forecase.cli.stream_commands.doctor import doctor
 from forecase.cli.stream_commands.evaluate import evaluate
 from forecase.cli.stream_commands.forward import forward
+from forecase.cli.stream_commands.receive import receive
 from forecase.cli.stream_commands.replay import replay
 from forecase.cli.stream_commands.seed import seed
 from forecase.cli.stream_commands.serving import archive, serve
+from forecase.cli.stream_commands.sync import sync
 from forecase.cli.stream_commands.tail import tail
 from forecase.errors import ForecaseError
 from forecase.memory import tune_for_batches
@@ -37,6 +39,8 @@ COMMANDS = [
     predict,
     branches,
     serve,
+    sync,
+    receive,
     seed,
     doctor,
     replay,

@@ -11,7 +11,11 @@ from forecase.stream.metrics.cases import prometheus_name
 
 ALERT_NAME = "ForecaseDeadline"
 
-_SUMMARIES = {"at_risk": "is likely to miss its deadline", "missed": "has missed its deadline"}
+_SUMMARIES = {
+    "at_risk": "is likely to miss its deadline",
+    "missed": "has missed its deadline",
+    "recovered": "is no longer at risk of missing its deadline",
+}
 
 
 class AlertPayload(msgspec.Struct, frozen=True, gc=False):
@@ -27,7 +31,6 @@ class AlertPayload(msgspec.Struct, frozen=True, gc=False):
 
 
 def payload_of(alert: Alert, process: str, page_url: str) -> AlertPayload:
-    """For an alert of the kind `at_risk` or `missed`."""
     labels = {
         "alertname": ALERT_NAME,
         "process": process,

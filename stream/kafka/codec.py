@@ -52,11 +52,15 @@ class DecodedBatch:
 
     def dead_letters(self, options: KafkaOptions) -> TopicBatch:
         """The rejections, as messages for the rejected topic."""
-        values = []
-        for record, reason in self.rejections:
-            value, place = record.value or b"", (record.partition, record.offset)
-            kept = b64encode(value[:MAX_REJECTED_BYTES]).decode()
-            is_cut = len(value) > MAX_REJECTED_BYTES
-            rejection = Rejection(reason, options.topic("events"), *place, kept, is_cut)
-            values.append(msgspec.json.encode(rejection))
-        return TopicBatch("rejected", [""] * len(values), values)
+        return dead_letters(options.topic("events"), self.rejections)
+
+
+def dead_letters(topic: str, rejections: Sequence[tuple[Record, str]]) -> TopicBatch:
+    """For records of this topic, each with its reason."""
+    values = []
+    for record, reason in rejections:
+        value, place = record.value or b"", (record.partition, record.offset)
+        kept = b64encode(value[:MAX_REJECTED_BYTES]).decode()
+        is_cut = len(value) > MAX_REJECTED_BYTES
+        values.append(msgspec.json.encode(Rejection(reason, topic, *place, kept, is_cut)))
+    return TopicBatch("rejected", [""] * len(values), values)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.errors import (
     CoordinatorLoadInProgressError,
@@ -134,12 +134,24 @@ class Topics:
         found = self._list({TopicPartition(name, key): each for key, each in timestamps.items()})
         return {key: offset for key, offset in found.items() if offset >= 0}
 
-    def committed(self) -> dict[int, tuple[int, str]]:
-        """The workers' group's offset and its metadata, for each partition of the events."""
-        group, (_, partitions) = self.options.process, self._partitions("events")
+    def committed(self, kind: str = "events", group: str = "") -> dict[int, tuple[int, str]]:
+        """A group's offset and its metadata for each partition. The default is the workers'."""
+        group, (_, partitions) = group or self.options.process, self._partitions(kind)
         with self._admin.connected() as admin:
             found = _group_offsets(admin, group, partitions)
         return {at.partition: (each.offset, each.metadata or "") for at, each in found.items()}
+
+    def commit(self, kind: str, group: str, offsets: dict[int, int], metadata: str) -> None:
+        """For a group that no consumer joins."""
+        name = self.options.topic(kind)
+        wanted = {
+            TopicPartition(name, key): OffsetAndMetadata(offset, metadata, -1)
+            for key, offset in offsets.items()
+        }
+        with self._admin.connected() as admin:
+            for error in admin.alter_group_offsets(group, wanted).values():
+                if error.errno:
+                    raise error(group)
 
     def delete(self) -> None:
         """Remove the process's topics and consumer group."""

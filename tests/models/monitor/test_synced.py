@@ -58,3 +58,13 @@ def test_nothing_is_learned_from_a_gone_case_unless_it_returned(tmp_path):
     returned = [replace(each, case_id="d") for each in (*TICKET, GOES, RETURNS)]
     log = export(tmp_path / "log.csv", [*TICKET, GOES, *returned])
     assert read_events([log], LogOptions(), Rules()) == returned[:2]
+
+
+def test_a_miss_between_two_exports_is_taken_back(model):
+    monitor, cases = Monitor(model, Rules(deadline="2h")), {}
+    monitor.advance(TICKET, cases, [BEGINS + HOUR] * 2)
+    assert monitor.check(cases, BEGINS + 3 * HOUR).alerts[-1].kind == "missed"
+    resolved = Event("c", "Close", BEGINS + 1.5 * HOUR, end=True, attributes={SYNCED: LAST})
+    result = monitor.advance([resolved], cases, [BEGINS + DAY])
+    assert [each.kind for each in result.alerts] == ["recovered"]
+    assert result.predictions[-1].deadline_risk == 0

@@ -1,0 +1,65 @@
+"""The receive command."""
+
+import asyncio
+
+import click
+
+from forecase.cli.options import option, settings, source_options
+from forecase.cli.signals import stop_on_signals
+from forecase.config.parsers import address, positive_number
+from forecase.config.settings import KafkaOptions
+from forecase.events.decoder import EventDecoder
+
+
+@click.command()
+@option(
+    "--listen",
+    "Where to take requests.",
+    address,
+    metavar="HOST:PORT",
+    default="127.0.0.1:8067",
+    show_default=True,
+)
+@option(
+    "--receive-secret",
+    "Senders' token, or the key that they sign with. Prefer FORECASE_RECEIVE_SECRET.",
+    str,
+    metavar="TEXT",
+)
+@option(
+    "--max-rate",
+    "The most events a second.",
+    positive_number,
+    metavar="N",
+    default=2_000,
+    show_default=True,
+)
+@settings("kafka", KafkaOptions)
+@source_options
+def receive(
+    listen: str,
+    receive_secret: str | None,
+    max_rate: float,
+    kafka: KafkaOptions,
+    decoder: EventDecoder,
+) -> None:
+    """Take events by HTTP, at POST /events, and publish them.
+
+    A body is one JSON object, an array of them, or one a line. The answer comes once Kafka has all.
+
+    Example: forecase receive --field case_id=issue.key --field activity=issue.fields.status.name
+    """
+    stop = stop_on_signals()
+    from forecase.stream.ingest.publish import mapped_batch, prepare_events_topic
+    from forecase.stream.ingest.receiver import Receiver, check_exposure
+    from forecase.stream.kafka.producer import Producer
+    from forecase.stream.kafka.topics import Topics
+
+    check_exposure(listen, receive_secret)
+    with Topics(kafka) as topics:
+        prepare_events_topic(topics, "WRITE")
+    producer = Producer(kafka)
+    receiver = Receiver(
+        decoder, lambda events: producer.send([mapped_batch(events)]), receive_secret, max_rate
+    )
+    asyncio.run(receiver.serve(listen, stop))

@@ -1,0 +1,101 @@
+"""The sync command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from forecase.cli.console import progress, say
+from forecase.cli.options import (
+    attribute_option,
+    log_argument,
+    option,
+    registry_option,
+    settings,
+)
+from forecase.config.parsers import positive_integer
+from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
+from forecase.errors import ForecaseError
+from forecase.events.decoder import EventDecoder
+from forecase.times import find_zone
+
+if TYPE_CHECKING:
+    from forecase.stream.ingest.sync_plan import SyncPlan
+
+
+@click.command()
+@log_argument
+@option("--open-only", "The export lists all open cases. Close those that have gone from it.")
+@option(
+    "--may-close",
+    "Close up to N gone cases although the export looks truncated.",
+    positive_integer,
+    metavar="N",
+)
+@option(
+    "--sync-state",
+    "Where to note what was sent.  [default: PROCESS.sync]",
+    Path,
+    metavar="FILE",
+)
+@registry_option
+@attribute_option
+@settings("rules", Rules)
+@settings("worker", WorkerOptions, only=["keep_closed"])
+@settings("kafka", KafkaOptions)
+@settings("reading", LogOptions)
+def sync(
+    log: Path,
+    open_only: bool,
+    may_close: int | None,
+    sync_state: Path | None,
+    registry: Path,
+    attribute: tuple[str, ...],
+    rules: Rules,
+    worker: WorkerOptions,
+    kafka: KafkaOptions,
+    reading: LogOptions,
+) -> None:
+    """Publish the events of an export that were not sent before.
+
+    Run it on each new export. They may overlap in any way, and after a crash it is run again.
+
+    Example: forecase sync tonight.csv --open-only
+    """
+    if may_close and not open_only:
+        raise ForecaseError("--may-close is for an export of open cases. Give --open-only too.")
+    from forecase.logs import read_log
+    from forecase.models.registry import Registry
+    from forecase.models.sla.targets import Sla
+    from forecase.stream.ingest.publish import prepare_events_topic
+    from forecase.stream.ingest.sync import Sync
+    from forecase.stream.kafka.topics import Topics
+
+    versions = Registry(registry)
+    rules, used = rules.over(versions.rules()), None  # with no model, any column may be needed
+    if current := versions.current():
+        used = {*attribute, *rules.attributes, *versions.card(current).recipe.attributes}
+    export = list(read_log(log, reading, used, rules.deadline_column).events())
+    if rules.no_resources:
+        for event in export:
+            event.resource = ""
+    with Topics(kafka) as topics, progress("Syncing") as report:
+        prepare_events_topic(topics, "WRITE", "READ")
+        path = sync_state or Path(f"{kafka.process}.sync")
+        decoder = EventDecoder(zone=find_zone(reading.timezone))
+        job = Sync(topics, path, Sla(rules), decoder, worker.keep_closed)
+        plan = job.run(export, open_only, may_close or 0, report)
+    _tell(plan, kafka.topic("events"))
+
+
+def _tell(plan: "SyncPlan", topic: str) -> None:
+    say(f"Published {len(plan.events)} events on {topic}. {plan.sent_before} were sent before.")
+    for count, what in (
+        (len(plan.gone), "cases have gone from the export, and are closed as unknown"),
+        (len(plan.back), "cases that had gone are open again"),
+        (plan.newer_cases, "cases that it lacks stay open, as they are newer than its last event"),
+        (plan.too_old, "events are taken as sent, as they are older than the sync state goes back"),
+        (plan.in_the_future, "events lie in the future, and wait for a later sync. See --timezone"),
+    ):
+        if count:
+            say(f"{count} {what}.")
