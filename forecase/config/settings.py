@@ -72,6 +72,9 @@ class LogOptions(SourceOptions):
     deadline_column: str | None = setting(None, "The column of deadlines.", "COLUMN")
     end_column: str | None = setting(None, "The column that is true where a case ends.", "COLUMN")
     event_id_column: str | None = setting(None, "The column of event ids.", "COLUMN")
+    time_of_day: str | None = setting(None, "The column of clocks, beside dates.", "COLUMN")
+    order: str | None = setting(None, "The column that breaks ties in time.", "COLUMN")
+    locale: str | None = setting(None, "The language of month names.", "de")
     timezone: str = setting("UTC", "The zone of times that name none.", "ZONE")
     encoding: str = setting("utf-8", "The file's text encoding.", "NAME")
     # The options that came from forecase.toml or a variable, and so may describe another source.

@@ -23,7 +23,7 @@ OPTION_OF_FIELD = {
     "event_id": "event_id_column",
 }
 
-COLUMN_OPTIONS = tuple(OPTION_OF_FIELD.values())
+COLUMN_OPTIONS = (*OPTION_OF_FIELD.values(), "time_of_day", "order")
 
 # Best first, so XES's names lead. A step's end comes before its start, but "end date" comes after
 # "timestamp": beside one, it is usually the date on which the whole case ended.
@@ -117,6 +117,16 @@ def choose_columns(source: str, names: Sequence[str], options: LogOptions) -> di
             f"Its columns are {_listed(names)}. Pass {flags}."
         )
     return taken
+
+
+def other_column(source: str, names: Sequence[str], given: str | None, option: str) -> str | None:
+    """The column that an option such as --order names, if it names one."""
+    if not given or given in names:
+        return given or None
+    for name in names:
+        if normalised(name) == normalised(given) != "":
+            return name
+    raise no_such_column(source, names, given, option)
 
 
 def no_such_column(source: str, names: Sequence[str], given: str, option: str) -> ForecaseError:

@@ -1,7 +1,6 @@
 """Reads and validates events' fields and attributes from a source's columns."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -14,9 +13,10 @@ from forecase.events.mapping import FALSE_WORDS, REQUIRED_FIELDS, TEXT_FIELDS, T
 from forecase.events.messages import MAX_FIELD_CHARACTERS
 from forecase.logs import limits
 from forecase.logs.cells import TEXT, TIME, column_text
-from forecase.logs.columns import flag, normalised
+from forecase.logs.columns import flag, other_column
 from forecase.logs.source_table import Column, SourceTable
 from forecase.logs.timestamps.parsing import read_times
+from forecase.logs.timestamps.time_of_day import read_timestamps, refuse_dropped_clock
 from forecase.logs.timestamps.zones import NO_TIME, Integers
 
 
@@ -28,7 +28,7 @@ def read_fields(source: SourceTable, taken: dict[str, str], options: LogOptions)
     fields = {
         field: _text(field, columns[field]) if field in columns else absent for field in TEXT_FIELDS
     }
-    fields["timestamp"] = pa.array(_timestamps(columns["timestamp"], options), TIME)
+    fields["timestamp"] = pa.array(_timestamps(columns["timestamp"], taken, options), TIME)
     fields["deadline"] = pa.nulls(rows, TIME)
     if "deadline" in columns:
         advice = "Mend it, or pass --time-format, or --deadline-column '' to read no deadlines."
@@ -82,26 +82,13 @@ def _text(field: str, column: Column) -> pa.Array | pa.ChunkedArray:
     return text
 
 
-def _timestamps(column: Column, options: LogOptions) -> Integers:
-    advice = "Mend or remove the row, or pass --time-format, or another column as --timestamp."
-    times = read_times(_with_its_date(column), options, advice)
-    column.refuse(times == NO_TIME, "leaves an event with no time", advice)
+def _timestamps(column: Column, taken: dict[str, str], options: LogOptions) -> Integers:
+    source = column.table
+    clock = other_column(source.source, source.names, options.time_of_day, "--time-of-day")
+    times = read_timestamps(column, source.column(clock) if clock else None, options)
+    if len(times):
+        refuse_dropped_clock(column, times, taken.values(), options)
     return times
-
-
-def _with_its_date(column: Column) -> Column:
-    """Join a column such as "End Time", if it holds only the clock, to its "End Date"."""
-    name = normalised(column.name)
-    partners = [each for each in column.table.names if normalised(each) == name[:-4] + "date"]
-    if not name.endswith("time") or not partners:
-        return column
-    clock = column_text(column)
-    if not pc.any(pc.match_substring_regex(clock, r"^\d\d?:\d\d")).as_py():
-        return column
-    column.refuse(pc.equal(clock, ""), "leaves an event with no time", "Mend or remove the row.")
-    date = column_text(column.table.column(partners[0]))
-    date = pc.replace_substring_regex(date, r"[T ]00:00:00$", "")
-    return replace(column, values=pc.binary_join_element_wise(date, clock, pa.scalar(" ", TEXT)))
 
 
 def _flags(column: Column) -> pa.Array | pa.ChunkedArray:

@@ -23,6 +23,7 @@ from forecase.events.mapping import (
 from forecase.events.paths import NOT_FOUND, RecordPath, embedded_json
 from forecase.logs.cells import TEXT, column_text, text_array
 from forecase.logs.columns import (
+    COLUMN_OPTIONS,
     OPTION_OF_FIELD,
     flag,
     match_columns,
@@ -37,7 +38,7 @@ logger = logging.getLogger(__name__)
 def apply_mapping(source: SourceTable, options: LogOptions) -> tuple[SourceTable, LogOptions]:
     """The rows that are events, with a column for each path, and options that name the columns."""
     mapping = RecordMapping(options)
-    columns = (getattr(options, option) for option in OPTION_OF_FIELD.values())
+    columns = (getattr(options, option) for option in COLUMN_OPTIONS)
     paths = {*options.paths.values(), *columns, *(each.path for each in mapping.filters)}
     found = {path: each for path in paths if path and (each := _follow(source, path)) is not None}
     names = [*source.names, *sorted(found.keys() - set(source.names))]
@@ -131,7 +132,7 @@ def _as_the_topic(
     times = {}
     if not options.time_format or "time_format" in options.configured:
         for name in ("timestamp", "deadline"):
-            if (path := mapping.fields[name]) in table.names:
+            if (path := mapping.fields[name]) in table.names and not options.time_of_day:
                 times[path] = _times_as_iso(table.column(path), options, name == "deadline")
     if not is_shaped:
         return table.with_columns(times), options

@@ -1,35 +1,42 @@
 """`read_log`: reads a file, an archive or a DataFrame as an event log."""
 
+import logging
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
+from forecase.events.spelling import describe_lookalikes
 from forecase.logs import limits
-from forecase.logs.columns import choose_columns, match_columns
+from forecase.logs.columns import choose_columns, match_columns, other_column
 from forecase.logs.event_log import EventLog
 from forecase.logs.fields import holds_true_and_false, read_attributes, read_fields
+from forecase.logs.files import content_name
+from forecase.logs.formats import unsupported
 from forecase.logs.formats.archive import read_archive
 from forecase.logs.formats.dataframe import read_frame
 from forecase.logs.formats.delimited import read_delimited
 from forecase.logs.formats.excel import read_excel
-from forecase.logs.formats.json_lines import read_json_lines
+from forecase.logs.formats.json import read_json
 from forecase.logs.formats.parquet import read_parquet
 from forecase.logs.formats.xes import read_xes
 from forecase.logs.mapping import apply_mapping
+from forecase.logs.ordering import time_order
 from forecase.logs.source_table import SourceTable
 from forecase.logs.timestamps.zones import Integers
 
+logger = logging.getLogger(__name__)
+
 # Any other ending is read as delimited text.
 READERS: dict[str, Callable[[Path, LogOptions], SourceTable]] = {
-    ".json": read_json_lines,
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
+    ".json": read_json,
+    ".jsonl": read_json,
+    ".ndjson": read_json,
     ".parquet": read_parquet,
     ".pq": read_parquet,
     ".xes": read_xes,
@@ -73,15 +80,25 @@ def read_log(
 
 
 def _read_file(path: Path, options: LogOptions) -> SourceTable:
-    ending = Path(path.name.lower().removesuffix(".gz").removesuffix(".gzip")).suffix
+    ending = Path(content_name(path).lower().removesuffix(".gz").removesuffix(".gzip")).suffix
     if ending in OTHER_COMPRESSIONS:
         raise ForecaseError(f"{path} is a {ending} file. Unpack it, and name the log inside.")
+    if ending == ".mxml":
+        raise unsupported.mxml(path)
+    if ending.endswith("ocel"):
+        raise unsupported.ocel(path)
+    if ending in (".sqlite", ".db"):
+        raise ForecaseError(
+            f"{path} is a database, such as an OCEL 2.0 log. Export a table as CSV."
+        )
     return READERS.get(ending, read_delimited)(path, options)
 
 
 def _event_log(
     source: SourceTable, options: LogOptions, wanted: Collection[str] | None
 ) -> EventLog:
+    if "ocel:activity" in source.names and not options.case:
+        raise unsupported.ocel(source.source)
     taken = choose_columns(source.source, source.names, options)
     recognised_end = "end" in taken and options.end_column is None
     if recognised_end and not holds_true_and_false(source.column(taken["end"])):
@@ -90,7 +107,10 @@ def _event_log(
     if not len(fields):
         raise ForecaseError(f"{source.source} has columns but no events. Export it again.")
     limits.check_shape(source.source, len(fields))
-    order = np.argsort(np.asarray(fields["timestamp"].cast(pa.int64())), kind="stable")
+    if doubt := describe_lookalikes(pc.unique(fields["activity"]).to_pylist()):
+        logger.warning("%s: %s", source.source, doubt)
+    tie_column = other_column(source.source, source.names, options.order, "--order")
+    order = time_order(source, fields, tie_column, options)
     attributes = pa.table(read_attributes(source, taken.values(), wanted))
     read = {*taken.values(), *attributes.column_names}
     unread = tuple(name for name in source.names if name not in read)

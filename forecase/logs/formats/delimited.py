@@ -22,6 +22,7 @@ from forecase.logs.files import read_text
 from forecase.logs.formats.grid import (
     FULL_SCORE,
     HEADER_SEARCH_ROWS,
+    footer_rows,
     grid_table,
     header_names,
     header_score,
@@ -30,6 +31,7 @@ from forecase.logs.formats.grid import (
 from forecase.logs.source_table import SourceTable
 
 SEPARATORS = ",;\t|"
+FOOTER_CHARACTERS = 8_192
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def read_delimited(path: Path, options: LogOptions) -> SourceTable:
     text = read_text(path, options.encoding)
     header = find_header(path, text, options)
     names = header_names(str(path), header.cells)
-    body = Body(str(path), text, header)
+    body = Body(str(path), _without_footer(text, header), header)
     matched = match_columns(names, with_field_paths(names, options)).values()
     values_at = body.read_regular([at for at, name in enumerate(names) if name in matched])
     if values_at is None:
@@ -78,6 +80,15 @@ def find_header(path: Path, text: str, options: LogOptions) -> Header:
             return header
         ranked.append((score, header))
     return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def _without_footer(text: str, header: Header) -> str:
+    tail = text[max(header.characters, len(text) - FOOTER_CHARACTERS) :]
+    lines = list(io.StringIO(tail, newline=""))[1:]  # the first may be cut
+    rows = [next(csv.reader([line], delimiter=header.separator), []) for line in lines]
+    footer = "".join(lines[len(lines) - footer_rows(rows) :])
+    # An odd quote means that these lines end a value of the last row.
+    return text[: -len(footer)] if footer and not footer.count('"') % 2 else text
 
 
 def _split(lines: list[str], start: int, separator: str) -> Header:

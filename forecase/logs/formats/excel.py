@@ -21,6 +21,7 @@ from forecase.logs.files import read_bytes
 from forecase.logs.formats.grid import (
     FULL_SCORE,
     HEADER_SEARCH_ROWS,
+    footer_rows,
     grid_table,
     header_names,
     header_score,
@@ -60,7 +61,9 @@ def read_excel(path: Path, options: LogOptions) -> SourceTable:
     source = f"{path}, sheet {sheet.name!r}"
     names = header_names(source, sheet.rows[sheet.header_index])
     below = sheet.header_index + 1
-    return grid_table(source, names, enumerate(sheet.rows[below:], below + 1), "row")
+    rows = sheet.rows[below:]
+    body = rows[: len(rows) - footer_rows(rows)]
+    return grid_table(source, names, enumerate(body, below + 1), "row")
 
 
 def _filled_sheets(content: bytes, options: LogOptions) -> Iterator[Sheet]:

@@ -13,6 +13,7 @@ from forecase.logs.columns import match_columns, with_field_paths
 from forecase.logs.source_table import SourceTable
 
 HEADER_SEARCH_ROWS = 100
+FOOTER_SEARCH_ROWS = 30
 FULL_SCORE = (len(REQUIRED_FIELDS), len(REQUIRED_FIELDS))
 
 
@@ -30,6 +31,16 @@ def header_names(source: str, cells: Sequence[str]) -> list[str]:
 
 def is_blank(cells: Sequence[str]) -> bool:
     return not "".join(cells).strip()
+
+
+def footer_rows(rows: Sequence[Sequence[str]]) -> int:
+    """How many of the last rows are a footer: a blank row, and below it only lone first cells."""
+    count = 0
+    for height, cells in enumerate(reversed(rows[-FOOTER_SEARCH_ROWS:]), 1):
+        if not is_blank(cells[1:]):
+            break
+        count = height if is_blank(cells) else count
+    return count
 
 
 def grid_table(

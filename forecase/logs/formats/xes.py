@@ -13,6 +13,7 @@ from forecase.errors import ForecaseError
 from forecase.logs import limits
 from forecase.logs.cells import TEXT
 from forecase.logs.files import read_chunks, unknown_encoding
+from forecase.logs.formats import unsupported
 from forecase.logs.source_table import SourceTable
 
 EVENTS_PER_BATCH = 8_192
@@ -36,6 +37,8 @@ def read_xes(path: Path, options: LogOptions) -> SourceTable:
         elif tag == "event":
             rows.append(_attributes(element))
             lines.append(element.sourceline)
+        elif tag in ("object-types", "objects", "events"):
+            raise unsupported.ocel(path)
         if len(rows) >= EVENTS_PER_BATCH:
             batches.append(_batch(path, rows))
             limits.check_shape(path, len(lines))
@@ -96,7 +99,7 @@ def _parser(encoding: str) -> etree.XMLPullParser:
         # libxml2 itself bounds nesting, the length of a value and the growth of entities.
         return etree.XMLPullParser(
             events=["start"],
-            tag="{*}log",
+            tag=["{*}log", "{*}WorkflowLog"],
             # XML declares its own encoding, so only another than the default overrides it.
             encoding=None if codec.startswith("utf-8") else codec,
             resolve_entities=False,
@@ -116,6 +119,8 @@ def _checked_log(path: Path, started: list[etree._Element]) -> etree._Element:
             f"{path} is not XES: it does not start with <log>. If it was downloaded, it may be a "
             "sign-in page; download it again."
         )
+    if started[0].tag.endswith("WorkflowLog"):
+        raise unsupported.mxml(path)
     if started[0].getroottree().docinfo.doctype:
         raise ForecaseError(
             f"{path} has a DOCTYPE, which XES does not use and which can declare entities. "

@@ -46,6 +46,10 @@ def read_times(column: Column, options: LogOptions, advice: str, is_due: bool = 
         text = column_text(column)
         absent = pc.is_in(text, pa.array(NO_DEADLINE_WORDS if is_due else NO_TIME_WORDS))
         text = pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
+        if options.locale:
+            from forecase.logs.timestamps.months import with_english_months  # Babel loads slowly
+
+            text = with_english_months(text, options.locale)
         parsed = _read_text(column, text, options, is_due)
     is_time = (parsed.microseconds >= _EARLIEST - DAY_MICROS) & (
         parsed.microseconds < _LATEST + DAY_MICROS
@@ -70,6 +74,8 @@ def _read_typed(values: pa.Array | pa.ChunkedArray, date_only: Mask | bool) -> P
 
 def _read_text(column: Column, text: pa.Array, options: LogOptions, is_due: bool) -> ParsedTimes:
     time_format = options.time_format
+    if time_format and options.locale:  # the months have been translated to their short names
+        time_format = time_format.replace("%B", "%b")
     unit = "epoch-s" if time_format == "%s" else time_format
     if time_format and unit not in NUMBER_FORMATS:
         return _read_formatted(column, text, time_format)

@@ -127,8 +127,9 @@ def test_end_is_read_only_if_it_holds_true_and_false(read: Read) -> None:
 
 def test_ties_keep_the_order_of_the_file_and_identical_rows_stay(read: Read) -> None:
     rows = [f"k,{step // 2},2026-03-0{2 - step // 50}\n" for step in range(100)]
-    activities = read("case,activity,time\n" + "".join(rows)).table["activity"].tolist()
-    assert activities == [str(step // 2) for step in [*range(50, 100), *range(50)]]
+    log = read("case,activity,time\n" + "".join(rows) + "k,50,2026-03-03\n")
+    steps = [*range(50, 100), *range(50), 100]
+    assert log.table["activity"].tolist() == [str(step // 2) for step in steps]
 
 
 @pytest.mark.parametrize(

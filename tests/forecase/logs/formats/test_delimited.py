@@ -46,6 +46,8 @@ SAME_LOG = {
     "separator after each row": HEADER + "".join(ROWS).replace("\n", ",\n"),
     "separator after the header": HEADER.replace("\n", ",\n") + "".join(ROWS),
     "unnamed index": f",{HEADER}0,{ROWS[0]}1,{ROWS[1]}",
+    "footer": LOG + '\n\n"Report, by case"\nExample Ltd\n',
+    "footer with separators": LOG + ",,\nExample Ltd,,\n",
     "out of order": HEADER + ROWS[1] + ROWS[0],
     "gzip": gzip.compress(LOG.encode()),
 }
@@ -84,6 +86,11 @@ def test_a_bad_row_is_named_by_its_line(read: Read, row: str, message: str, line
         read(text.replace("\n", line_end))
 
 
+def test_the_end_of_a_quoted_value_is_no_footer(read: Read) -> None:
+    log = read('case,time,activity\nk,2026-03-02,a\nk,2026-03-02,"b\n\nc"\n')
+    assert log.table["activity"].tolist() == ["a", "b\n\nc"]
+
+
 def test_a_row_that_is_blank_only_in_the_fields_is_not_dropped(read: Read) -> None:
     with pytest.raises(ForecaseError, match="line 3"):
         read("case_id,activity,timestamp,note\nk,a,2026-03-02,\n,,,kept\n")
@@ -96,7 +103,8 @@ def test_a_row_that_is_blank_only_in_the_fields_is_not_dropped(read: Read) -> No
         (HEADER, {}, "no events"),
         (HEADER.encode("utf-16-le"), {}, "--encoding"),
         (LOG, {"encoding": "klingon"}, "--encoding 'klingon' is not a known"),
-        (LOG, {"name": "log.zip"}, "Unpack it"),
+        (LOG, {"name": "log.7z"}, "Unpack it"),
+        (LOG, {"name": "log.zip"}, "damaged zip"),
         (gzip.compress(LOG.encode(), mtime=0)[:-12], {}, "damaged gzip"),
     ],
 )

@@ -63,3 +63,22 @@ def test_any_objects_are_read_or_refused(read: Read, changes: list[dict[str, obj
     with suppress(ForecaseError):
         events = read(content, "log.jsonl", attributes=None).events()
         assert len([encode_event(event) for event in events]) == len(changes)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("wrapper", [None, "result"])
+def test_an_array_as_an_api_returns_it(read: Read, indent: int | None, wrapper: str | None) -> None:
+    def written(*rows: object) -> str:
+        return json.dumps({wrapper: rows, "count": 2} if wrapper else rows, indent=indent)
+
+    row = json.loads(ROW)
+    assert len(read(written(row, row), "log.json").table) == 2
+    with pytest.raises(ForecaseError, match="item 2: an empty value"):
+        read(written(row, {"case_id": "k"}), "log.json")
+    with pytest.raises(ForecaseError, match="truncated"):
+        read(written(row, row)[:-3], "log.json")
+
+
+def test_one_record_with_a_list_is_no_wrapper_and_a_tombstone_is_skipped(read: Read) -> None:
+    record = json.dumps(json.loads(ROW) | {"changes": [json.loads(ROW)] * 2})
+    assert len(read(record, "log.json").table) == len(read(f"null\n{ROW}", "log.json").table) == 1

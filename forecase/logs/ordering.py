@@ -1,0 +1,47 @@
+"""Puts a log's rows in time order, and breaks ties by --order or by the way the file runs."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from forecase.config.settings import LogOptions
+from forecase.logs.cells import column_text
+from forecase.logs.source_table import Column, SourceTable
+from forecase.logs.timestamps.parsing import read_times
+from forecase.logs.timestamps.zones import NO_TIME, Integers
+
+
+def time_order(
+    source: SourceTable, fields: pa.Table, tie_column: str | None, options: LogOptions
+) -> Integers:
+    """The rows' indexes, earliest first."""
+    times = np.asarray(fields["timestamp"].cast(pa.int64()))
+    keys = [times] if tie_column is None else [_ranks(source.column(tie_column), options), times]
+    if not source.is_archive and _runs_newest_first(times, fields["case_id"]):
+        return len(times) - 1 - np.lexsort([each[::-1] for each in keys])
+    return np.lexsort(keys)
+
+
+def _runs_newest_first(times: Integers, case_ids: pa.ChunkedArray) -> bool:
+    """Whether time goes back and never forward: in the whole file, or else within each case."""
+    back, forward = times[1:] < times[:-1], times[1:] > times[:-1]
+    if back.any() and forward.any():
+        same_case = np.asarray(pc.equal(case_ids[1:], case_ids[:-1]))
+        back, forward = back & same_case, forward & same_case
+    return bool(back.any() and not forward.any())
+
+
+def _ranks(column: Column, options: LogOptions) -> NDArray[Any]:
+    advice = "--order takes a column of numbers or of times."
+    text = column_text(column)
+    column.refuse(pc.equal(text, ""), "leaves an event with no place", advice)
+    for kind in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(text.cast(kind))
+    times = read_times(column, options, advice)
+    column.refuse(times == NO_TIME, "leaves an event with no place", advice)
+    return times
