@@ -9,7 +9,8 @@ import click
 from click.core import ParameterSource
 
 from forecase.config.parsers import device_name, seed_number
-from forecase.config.settings import LogOptions, SourceOptions, settings_of
+from forecase.config.settings import LogOptions, SchemaRegistryOptions, SourceOptions, settings_of
+from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.times import find_zone
 
@@ -126,8 +127,23 @@ attribute_option = option(
 def source_options(command: Command) -> Command:
     @settings("source", SourceOptions)
     @settings("reading", LogOptions, only=["timezone"])
+    @settings("schemas", SchemaRegistryOptions)
     @wraps(command)
-    def with_decoder(source: SourceOptions, reading: LogOptions, **others: Any) -> Any:
-        return command(decoder=EventDecoder(source, find_zone(reading.timezone)), **others)
+    def with_decoder(
+        source: SourceOptions, reading: LogOptions, schemas: SchemaRegistryOptions, **others: Any
+    ) -> Any:
+        return command(decoder=topic_decoder(source, reading.timezone, schemas), **others)
 
     return with_decoder
+
+
+def topic_decoder(source: SourceOptions, zone: str, schemas: SchemaRegistryOptions) -> EventDecoder:
+    if not schemas.schema_registry:
+        return EventDecoder(source, find_zone(zone))
+    try:
+        from forecase.stream.kafka.schemas.registry import SchemaRegistry
+    except ImportError as error:
+        raise ForecaseError(
+            f"--schema-registry needs an extra ({error}). Install it: pip install '.[schemas]'"
+        ) from None
+    return EventDecoder(source, find_zone(zone), SchemaRegistry(schemas).deserialize)

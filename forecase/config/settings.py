@@ -209,6 +209,20 @@ class KafkaOptions:
 
 
 @dataclass(frozen=True)
+class SchemaRegistryOptions:
+    """Where the schemas of a topic's Avro, Protobuf or JSON Schema messages are."""
+
+    schema_registry: str | None = setting(
+        None, "The registry of Avro, Protobuf or JSON schemas.", "URL", secret=True
+    )
+    schema_registry_ca: str | None = setting(None, "Certificates to trust for it.", "FILE")
+
+    def __post_init__(self) -> None:
+        if self.schema_registry_ca and not self.schema_registry:
+            raise ForecaseError("--schema-registry-ca needs --schema-registry too.")
+
+
+@dataclass(frozen=True)
 class WorkerOptions:
     """What a worker needs beside Kafka and a model."""
 

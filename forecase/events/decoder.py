@@ -60,6 +60,7 @@ class EventDecoder:
         self._zone = find_zone(own_zone, "--topic-timezone") if own_zone else zone
         self._options, self._is_plain = options, not options.is_shaped
         self._mapping, self._deserialize = RecordMapping(options), deserialize
+        self._unfinished: bytes | None = None
 
     def decode(self, value: bytes | None) -> Event | None:
         """None for a tombstone or a message that is filtered out. Raises `UnusableMessageError`."""
@@ -71,9 +72,19 @@ class EventDecoder:
             except UnusableMessageError:
                 if value.startswith(MAPPED):
                     raise
-        is_framed = len(value) >= FRAME_BYTES and value[0] == 0
-        record, schema = self._deserialize(value) if is_framed else (parse_message(value), None)
+        if len(value) >= FRAME_BYTES and value[0] == 0:
+            self._unfinished = value
+            record, schema = self._deserialize(value)
+            self._unfinished = None
+        else:
+            record, schema = parse_message(value), None
         return self._event(record, schema) if self._mapping.accepts(record, schema) else None
+
+    def check(self) -> None:
+        """Raise again if a message could not get its schema, and still cannot."""
+        with suppress(UnusableMessageError):
+            self.decode(self._unfinished)
+        self._unfinished = None
 
     def _event(self, record: Any, schema: Schema) -> Event:
         mapping = self._mapping

@@ -11,6 +11,7 @@ from forecase.events.messages import MAX_FIELD_CHARACTERS, EventMessage
 
 MAX_MESSAGE_BYTES = 256 * 1024
 MAX_NESTING = 32
+TOO_LARGE = f"the message is larger than {MAX_MESSAGE_BYTES} bytes"
 # How a message from `sync` or `receive` begins. It has been through the user's mapping already.
 MAPPED = b'{"forecase":1,'
 
@@ -67,7 +68,7 @@ def decode_event(value: bytes, zone: tzinfo = UTC) -> Event:
 def parse_message(value: bytes, decode: Callable[[bytes], Any] = msgspec.json.decode) -> Any:
     """A message's JSON, if it keeps within the limits."""
     if len(value) > MAX_MESSAGE_BYTES:
-        raise UnusableMessageError(f"the message is larger than {MAX_MESSAGE_BYTES} bytes")
+        raise UnusableMessageError(TOO_LARGE)
     try:
         brackets = value.count(b"{") + value.count(b"[")
         if brackets <= MAX_NESTING or not is_too_deep(msgspec.json.decode(value)):

@@ -1,7 +1,7 @@
 """The logical types of Kafka Connect and Debezium: dates, zoneless times and decimals."""
 
 from base64 import b64decode
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -49,9 +49,11 @@ def logical_value(value: Any, schema: dict[str, Any]) -> Any:
             return _since_1970(value * 10**6 // _ZONELESS_PER_SECOND[name]).isoformat()
         if name == "org.apache.kafka.connect.data.Decimal":
             return _decimal(value, schema["parameters"]["scale"])
-        if name == "io.debezium.data.VariableScaleDecimal":
+        if name in ("io.debezium.data.VariableScaleDecimal", "confluent.type.Decimal"):
             return _decimal(value["value"], value["scale"])
-    except (LookupError, TypeError, ValueError):
+        if name == "google.type.Date":
+            return date(**value).isoformat()
+    except (LookupError, TypeError, ValueError, OverflowError):
         pass
     return value
 

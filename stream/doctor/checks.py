@@ -8,7 +8,7 @@ from forecase.events.decoder import EventDecoder
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.doctor.findings import Finding, Note, finding
 from forecase.stream.doctor.rule_checks import check_rules, compare_with_workers
-from forecase.stream.doctor.sample_checks import check_messages, compare_with_model
+from forecase.stream.doctor.sample_checks import check_messages, check_zone, compare_with_model
 from forecase.stream.doctor.sampling import sample_events
 from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
 from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
@@ -43,6 +43,8 @@ def examine(
     if found["events"].passed and topics.exists("events"):
         yield finding("consumer group", partial(_group, topics))
         yield (messages := finding("messages", lambda: check_messages(sample())))
+        if messages.passed and sample().events:
+            yield finding("time zone", lambda: check_zone(sample()))
         if model.passed and messages.passed and sample().events:
             yield from compare_with_model(sample(), monitor())
 

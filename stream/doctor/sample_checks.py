@@ -1,10 +1,12 @@
 """The doctor's checks of whether the live messages, the rules and the model fit together."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
 from forecase.errors import ForecaseError
+from forecase.events.spelling import describe_lookalikes
 from forecase.events.synced import NOTICES
 from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case
@@ -14,6 +16,7 @@ from forecase.models.sla.clock import NO_DEADLINE, clocks_of
 from forecase.stream.doctor.findings import Finding, Note, finding
 from forecase.stream.doctor.rule_checks import with_guesses
 from forecase.stream.doctor.sampling import Sample
+from forecase.stream.kafka.zone_shift import ZoneShift
 
 # Some bad messages and new activities are normal. More than this share is a setting gone wrong.
 TOLERATED_SHARE = 0.05
@@ -24,12 +27,27 @@ def check_messages(sample: Sample) -> str:
     counts = f"{len(sample.events)} events, {sample.skipped} skipped and {rejected} rejected"
     if rejected > TOLERATED_SHARE * (len(sample.events) + rejected):
         ((reason, _),) = sample.rejections.most_common(1)
-        raise ForecaseError(f"{counts}, mostly as: {reason}. Check --field, --only and --skip.")
+        options = (
+            "--schema-registry"
+            if re.search("schema.registry", reason)
+            else "--field, --only and --skip"
+        )
+        raise ForecaseError(f"{counts}, mostly as: {reason}. Check {options}.")
     if sample.skipped and not sample.events:
         raise ForecaseError(f"{counts}. Check --only and --skip.")
     if not sample.events:
         return Note("none yet. Run this again once some have come.")
+    if doubt := describe_lookalikes({event.activity for event in sample.events}):
+        return Note(f"{counts}. {doubt}")
     return f"{counts} among the newest"
+
+
+def check_zone(sample: Sample) -> str:
+    (shift := ZoneShift()).observe(sample.events, sample.received)
+    if shift.hours > 0:
+        raise ForecaseError(shift.problem)
+    # Events that are behind may just be delayed.
+    return Note(shift.problem) if shift.hours else "no shift by whole hours from Kafka's times"
 
 
 def compare_with_model(sample: Sample, monitor: Monitor) -> Iterator[Finding]:

@@ -69,6 +69,7 @@ class Supervisor:
         self._was_member_at = time.monotonic()
         if task is None or task.assignment != assignment:
             context.store.check()
+            context.decoder.check()
             context.topics.ensure(*OUTPUTS)
             task = StreamTask.start(context, assignment)
             # It has sought anew, so this fetch is stale. But an error that keeps coming is news.

@@ -22,6 +22,7 @@ from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch
 from forecase.stream.kafka.source import Assignment, Fetch, Record, Source
 from forecase.stream.kafka.topics import TopicOffsets, Topics
+from forecase.stream.kafka.zone_shift import ZoneShift
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.state.offsets import PartitionState, StoredOffsets
@@ -50,6 +51,7 @@ class WorkerContext:
     decoder: EventDecoder
     is_sorted: bool = False  # whether all events are known to be sent in time order
     rules: RuleTracker = field(default_factory=RuleTracker)
+    zone_shift: ZoneShift = field(default_factory=ZoneShift)
 
 
 class StreamTask:
@@ -159,6 +161,7 @@ class StreamTask:
             }
         batch = self._decode(records)
         self._watermark.observe(batch.events)
+        self._context.zone_shift.warn_once(batch.events, batch.received)
         defer = may_defer and fetch.is_full and not is_rebuilding
         self._apply(batch, ends, max(len(batch.events), MIN_TIMERS), defer)
         self._context.health.progressed()

@@ -9,12 +9,11 @@ import click
 import msgspec
 
 from forecase.cli.console import print_json, printable, table
-from forecase.cli.options import json_option, option, settings
-from forecase.config.settings import KafkaOptions, LogOptions
+from forecase.cli.options import json_option, option, settings, topic_decoder
+from forecase.config.settings import KafkaOptions, LogOptions, SchemaRegistryOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import encode_event, to_datetime
-from forecase.times import find_zone
 
 LISTED_ROWS = 20
 EXAMPLES = 3
@@ -40,12 +39,14 @@ def _named_or_configured(context: click.Context, topic: click.Parameter, name: s
     flag_value="",
     callback=_named_or_configured,
 )
+@settings("schemas", SchemaRegistryOptions)
 @settings("kafka", KafkaOptions, without=["events_topic", "partitions", "retention", "replication"])
 def inspect(
     log: Path | None,
     as_json: bool,
     reading: LogOptions,
     topic: str | None,
+    schemas: SchemaRegistryOptions,
     kafka: KafkaOptions,
 ) -> None:
     """Show what is read from a log, or from the newest messages of a topic.
@@ -57,7 +58,7 @@ def inspect(
 
         summary = read_log(log, reading).summary()
     elif topic is not None:
-        decoder = EventDecoder(reading, find_zone(reading.timezone))
+        decoder = topic_decoder(reading, reading.timezone, schemas)
         summary = _sample(replace(kafka, events_topic=topic or None), decoder)
     else:
         raise ForecaseError("Name a LOG to inspect, or pass --topic.")

@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema messages, whose schemas are in a schema registry."""
