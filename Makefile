@@ -5,7 +5,7 @@ SHAPE := build/installed/forecase
 # Much of a test is waiting for servers, so more run at once than a small machine has cores.
 TESTS ?= --numprocesses 3 --dist loadfile
 
-.PHONY: setup shape demo check test test-lowest test-newest bench soak dashboards schemas services services-stop
+.PHONY: setup shape demo check test test-lowest test-newest bench soak endurance dashboards schemas services services-stop
 
 setup: .venv/installed shape
 
@@ -49,6 +49,9 @@ bench: setup
 
 soak: setup
 	$(BIN)/python -m tests.soak
+
+endurance: setup
+	$(BIN)/python -m tests.soak.endurance
 
 dashboards: setup
 	$(BIN)/python -m deploy.dashboards
