@@ -17,6 +17,8 @@ PREFIX_FIELDS = ("position", "start", "first_step", "time", "step", "recent", "e
 
 class Identified(msgspec.Struct):
     id: str
+    case_id: str
+    trigger: str
 
 
 @dataclass
@@ -29,7 +31,9 @@ class Findings:
 
 
 class Audit:
-    def __init__(self, model, events):
+    """`live` has more events, by case. Their answers depend on the clock, and are only counted."""
+
+    def __init__(self, model, events, live=None):
         self.cases, monitor = {}, Monitor(model)
         self.expected = {
             each.id: msgspec.json.encode(each)
@@ -37,6 +41,8 @@ class Audit:
             for each in monitor.advance(events[start : start + 4_096], self.cases).predictions
         }
         self._contents, self.delivered = defaultdict(set), 0
+        self._live = {} if live is None else live  # which may still grow
+        self._live_ids, self._answers = set(), defaultdict(set)
 
     @property
     def repeats(self):
@@ -46,9 +52,15 @@ class Audit:
         """Take all the values so far, and return how many predictions are still missing."""
         decode = msgspec.json.Decoder(Identified).decode
         for value in values[self.delivered :]:
-            self._contents[decode(value).id].add(value)
+            message = decode(value)
+            self._contents[message.id].add(value)
+            if message.case_id in self._live:
+                self._live_ids.add(message.id)
+                if message.trigger == "event":
+                    self._answers[message.case_id].add(message.id)
         self.delivered = len(values)
-        return len(self.expected.keys() - self._contents.keys())
+        unanswered = sum(max(-each, 0) for each in self._surplus_answers())
+        return len(self.expected.keys() - self._contents.keys()) + unanswered
 
     def findings(self, deployment, seconds=PATIENCE_SECONDS):
         until = time.monotonic() + seconds
@@ -62,7 +74,8 @@ class Audit:
     def compare(self, values, store):
         return Findings(
             lost=self.observe(values),
-            unexpected=len(self._contents.keys() - self.expected.keys()),
+            unexpected=len(self._contents.keys() - self.expected.keys() - self._live_ids)
+            + sum(max(each, 0) for each in self._surplus_answers()),
             different=sum(
                 self.expected.get(key, *got) not in got
                 for key, got in self._contents.items()
@@ -75,6 +88,9 @@ class Audit:
     def spoiled(self, store):
         stored = CaseTransaction.begin(store, self.cases).cases
         return sum(prefix(stored.get(key)) != prefix(case) for key, case in self.cases.items())
+
+    def _surplus_answers(self):
+        return [len(self._answers[key]) - len(events) for key, events in self._live.items()]
 
 
 def prefix(case):

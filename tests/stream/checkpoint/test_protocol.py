@@ -5,6 +5,7 @@ import secrets
 import time
 from collections import defaultdict
 from concurrent.futures import Future
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -14,23 +15,29 @@ from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import Event, encode_event
 from forecase.models.monitor.monitor import Monitor
-from forecase.simulation import simulate
+from forecase.simulation import BEGINS, simulate
 from forecase.stream import health
-from forecase.stream.checkpoint import committer, recovery
+from forecase.stream.checkpoint import committer, recovery, watermark
 from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.errors import RESTART_CAUSES, OutageError
 from forecase.stream.health import Health
 from forecase.stream.kafka.source import Assignment, Fetch
 from forecase.stream.kafka.topics import TopicOffsets
+from forecase.stream.metrics.cases import case_gauges
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.state.memory import MemoryStore
+from forecase.stream.state.offsets import StoredOffsets
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.store import SHARDS, Changes
 from forecase.stream.state.transaction import CaseTransaction
 from forecase.stream.worker import supervisor, task
+from tests.support.alert_audit import AlertAudit, AlertFindings
 from tests.support.audit import Audit
+from tests.support.fast_desk import RULES
+from tests.support.live_cases import MARGIN, LiveCases
 
 PARTITIONS = 3
+LIVE_CASES = 15
 
 
 class Killed(BaseException):
@@ -43,8 +50,11 @@ class World:
     options = KafkaOptions()
     drops_offsets = False
 
-    def __init__(self, seed, store, model):
+    def __init__(self, seed, store, model, rules=None, set_rights=lambda *_: None):
         self.chance, self.store, self.model = random.Random(seed), store, model
+        self.rules, self.set_rights = rules, set_rights
+        self.now, self.live, self.homes = BEGINS, LiveCases(self.chance, seed), {}
+        self.open_transactions = {}  # the offset at which each partition's began
         self.log, self.group, self.sent = defaultdict(list), {}, defaultdict(list)
         self.is_stormy, self.generation, self.busy = True, 0, set()
         self.members = [Member(self), Member(self)]
@@ -59,6 +69,31 @@ class World:
                 mine = frozenset(key for key, owner in enumerate(owners) if owner is member)
                 member.assignment, member.positions = Assignment(self.generation, mine), {}
 
+    def append(self, key, value, time=0):
+        place = {"partition": key, "offset": len(self.log[key])}
+        self.log[key].append(SimpleNamespace(**place, timestamp=round(time * 1_000), value=value))
+
+    def send_live(self, events):
+        for event in events:
+            home = self.homes.setdefault(event.case_id, self.chance.randrange(PARTITIONS))
+            self.append(home, encode_event(event), self.now)
+
+    def pass_time(self):
+        """Live events are sent, and another producer and Redis's rights come and go."""
+        chance = self.chance
+        self.now = round(self.now + chance.uniform(0.1, MARGIN / 2), 3)
+        self.send_live(self.live.due(self.now))
+        if (luck := chance.random()) < 0.03:
+            key = chance.randrange(PARTITIONS)
+            self.open_transactions.setdefault(key, len(self.log[key]))
+            self.append(key, None, self.now)
+        elif luck < 0.07:
+            self.open_transactions.clear()
+        elif luck < 0.1:
+            self.set_rights(chance.choice(["-set", "-mset", "-zadd", "-zrem", "-hset", "-hdel"]))
+        elif luck < 0.3:
+            self.set_rights("+@all")
+
     def hazard(self):
         luck = self.chance.random() if self.is_stormy else 1
         if luck < 0.004:
@@ -69,6 +104,8 @@ class World:
             self.rebalance()
         elif luck < 0.06:
             self.step()  # the caller is frozen meanwhile
+        elif luck < 0.065:
+            self.pass_time()
 
     def guarded(self, target):
         def call(name):
@@ -102,8 +139,8 @@ class World:
         pass
 
     def offsets(self):
-        ends = {key: len(self.log[key]) for key in range(PARTITIONS)}
-        return TopicOffsets("topic", dict.fromkeys(ends, 0), ends, ends)
+        high = {key: len(self.log[key]) for key in range(PARTITIONS)}
+        return TopicOffsets("topic", dict.fromkeys(high, 0), high | self.open_transactions, high)
 
     def is_visible(self, kind):
         return False
@@ -125,7 +162,7 @@ class Member:
     def __init__(self, world):
         self.world, self.assignment, self.positions, self.paused = world, None, {}, ()
         version = secrets.token_hex(2)
-        monitor = Monitor(world.model.amended(version=version), baseline=True)
+        monitor = Monitor(world.model.amended(version=version), world.rules, baseline=True)
         models = SimpleNamespace(monitor=monitor, version=version, refresh=lambda: None)
         kafka, self.health = world.guarded(world), Health()
         store = world.guarded(world.store)
@@ -138,8 +175,9 @@ class Member:
 
     def fetch(self):
         starts, log, chance = self.positions, self.world.log, self.world.chance
+        ends = self.world.offsets().end
         records = {
-            key: log[key][at : at + chance.randint(0, 8)]
+            key: log[key][at : min(at + chance.randint(0, 8), ends[key])]
             for key, at in starts.items()
             if key not in self.paused
         }
@@ -175,47 +213,99 @@ def _no_waiting(monkeypatch):
     monkeypatch.setattr(supervisor, "NO_DEFER_SECONDS", 0)
     monkeypatch.setattr(task, "PUNCTUATE_SECONDS", 0)
     monkeypatch.setattr(task, "FLOWING_SECONDS", 0)
-    monkeypatch.setattr(recovery, "last_alerts", lambda *_: [])
 
 
 def calm(world):
     world.is_stormy = False
+    world.open_transactions.clear()
+    world.set_rights("+@all")
     world.rebalance()
-    for _ in range(80):
+    for _ in range(1_000):
+        world.step()
+        stored = StoredOffsets.read(world.store)
+        if all(stored.of(key).offset == end for key, end in world.offsets().end.items()):
+            break
+    for _ in range(30):  # for the last timers
         world.step()
     assert [member.health.problem for member in world.members] == [None, None]
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_each_event_counts_once_and_each_id_has_one_content(seed, model, redis):
-    on_redis = seed % 2
-    store = RedisStore(redis.url, f"protocol-{seed}") if on_redis else MemoryStore()
-    world, events = World(seed, store, model), simulate(25, seed)
-    junk = []
+def limited_store(redis, name):
+    """A store with a Redis user of its own, and a function that changes that user's rights."""
+    set_rights = partial(RedisClient.from_url(redis.url).execute_command, "ACL", "SETUSER", name)
+    set_rights("on", ">secret", "~*", "+@all")
+    return RedisStore(f"redis://{name}:secret@{redis.address}", name), set_rights
+
+
+def run_storm(seed, model, redis, monkeypatch):
+    """Old events in any partition, junk and live cases. Odd seeds use Redis, and wipe it midway."""
+    if on_redis := seed % 2:
+        store, set_rights = limited_store(redis, f"protocol-{secrets.token_hex(4)}")
+        world = World(seed, store, model, RULES, set_rights)
+    else:
+        world = World(seed, MemoryStore(), model, RULES)
+
+    def read_alerts(*_):
+        return [[SimpleNamespace(value=each) for each in world.sent["alerts"]]]
+
+    monkeypatch.setattr(recovery, "read_to_end", read_alerts)
+    monkeypatch.setattr(watermark, "time", SimpleNamespace(time=lambda: world.now))
+    events = simulate(15, seed)
+    opening = world.chance.sample(range(len(events)), LIVE_CASES)
     for number, event in enumerate(events):
         for value in [encode_event(event), *[b"junk"] * (world.chance.random() < 0.1)]:
-            key = world.chance.randrange(PARTITIONS)
-            record = SimpleNamespace(
-                partition=key, offset=len(world.log[key]), timestamp=0, value=value
-            )
-            world.log[key].append(record)
-            junk += [record] * (value == b"junk")
+            world.append(world.chance.randrange(PARTITIONS), value)
+        if number in opening:
+            world.live.open(world.now)
+        world.pass_time()
         if world.chance.random() < 0.5:
             world.step()
         if on_redis and number == len(events) // 2:
             calm(world)
             store.delete()
             world.is_stormy = True
+    world.send_live(world.live.release())
+    world.now += 0.0005  # so that no deadline falls on the very last moment
     calm(world)
+    return world, events
 
-    audit = Audit(model, events)
-    findings = audit.compare(world.sent["predictions"], store)
+
+def audit_alerts(world, events):
+    audit = AlertAudit(world.live.happened, world.now, events)
+    samples = [each for gauge in case_gauges(world.store, ["team"]) for each in gauge.samples]
+    assert 0 < len(audit.late) < audit.targets
+    return audit.compare(world.sent["alerts"], samples), audit.details
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_each_event_counts_once_and_each_late_target_is_missed_once(
+    seed, model, redis, monkeypatch
+):
+    world, events = run_storm(seed, model, redis, monkeypatch)
+    findings = Audit(model, events).compare(world.sent["predictions"], world.store)
     assert (findings.ids_with_two_contents, findings.spoiled_prefixes) == (0, 0)
-    assert sum(b'"trigger":"event"' in each for each in set(world.sent["predictions"])) == len(
-        events
-    )
+    answered = sum(b'"trigger":"event"' in each for each in set(world.sent["predictions"]))
+    assert answered == len(events) + world.live.events
+    junk = [each for records in world.log.values() for each in records if each.value == b"junk"]
     assert len(set(world.sent["rejected"])) == len(junk)
-    assert store.outbox() == {}
+    assert world.store.outbox() == {}
+    findings, details = audit_alerts(world, events)
+    assert findings == AlertFindings(), details
+
+
+@pytest.mark.parametrize(
+    ("broken", "noticed_as"),
+    [
+        ((task, "min_watermark", lambda *_: watermark.time.time()), {"other_targets_missed"}),
+        ((task, "min_watermark", lambda *_: None), {"late_targets_without_missed", "wrong_gauges"}),
+        ((recovery, "restore_alerts", lambda *_: None), {"late_targets_missed_twice"}),
+    ],
+    ids=["timers ignore the backlog", "no timer fires", "a rebuild forgets the alerts"],
+)
+def test_the_alert_audit_notices_a_broken_worker(broken, noticed_as, model, redis, monkeypatch):
+    monkeypatch.setattr(*broken)
+    _, details = audit_alerts(*run_storm(1, model, redis, monkeypatch))
+    assert noticed_as <= {name for name, found in details.items() if found}
 
 
 def lone_worker(model, backlog, store=None):
@@ -283,11 +373,8 @@ def test_a_task_restart_is_logged_and_counted_by_its_cause(cause, model, caplog)
 
 
 def test_a_command_that_redis_refuses_in_a_commit_is_noticed_and_loses_nothing(model, redis):
-    def set_rights(*rules):
-        RedisClient.from_url(redis.url).execute_command("ACL", "SETUSER", "limited", *rules)
-
-    set_rights("on", ">secret", "~*", "+@all", "-set", "-mset")
-    store = RedisStore(f"redis://limited:secret@{redis.address}", "refused")
+    store, set_rights = limited_store(redis, "refused")
+    set_rights("-set", "-mset")
     world = lone_worker(model, events := simulate(5), store)
     for _ in range(len(events)):
         world.step()
