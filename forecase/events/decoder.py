@@ -19,9 +19,9 @@ from forecase.events.event import (
 from forecase.events.logical_types import Schema
 from forecase.events.mapping import (
     FALSE_WORDS,
+    FIELDS,
     NO_DEADLINE_WORDS,
     REQUIRED_FIELDS,
-    TEXT_FIELDS,
     TRUE_WORDS,
     RecordMapping,
     is_iso,
@@ -33,6 +33,8 @@ from forecase.times import find_zone
 
 # Confluent's framing begins with a zero and the schema's id, in four bytes.
 FRAME_BYTES = 5
+
+_NO_FIELDS = dict.fromkeys(FIELDS, "")
 
 Deserializer = Callable[[bytes], tuple[Any, Schema]]
 
@@ -87,26 +89,23 @@ class EventDecoder:
         self._unfinished = None
 
     def _event(self, record: Any, schema: Schema) -> Event:
-        mapping = self._mapping
-        found = {name: mapping.value(at, record, schema) for name, at in mapping.fields.items()}
-        sent = found.pop("attributes") or {}
+        found, named = self._mapping.values(record, schema)
+        sent = found.pop("attributes", None) or {}
         sent = embedded_json(sent) if isinstance(sent, str) else sent
         if not isinstance(sent, dict):
             raise self._unusable("attributes", "is not an object")
-        text = {name: as_text(value) for name, value in found.items()}
+        text = _NO_FIELDS.copy()
+        for name, value in found.items():
+            if isinstance(value, (dict, list)):
+                raise self._unusable(name, "is an object or a list")
+            text[name] = written = as_text(value)
+            if len(written) > MAX_FIELD_CHARACTERS:
+                raise self._unusable(name, f"is longer than {MAX_FIELD_CHARACTERS} characters")
         for name in REQUIRED_FIELDS:
             if not text[name]:
-                raise UnusableMessageError(f"there is no {name} at {mapping.fields[name]}")
-        for name in TEXT_FIELDS:
-            if isinstance(found[name], dict | list):
-                raise self._unusable(name, "is an object or a list")
-            if len(text[name]) > MAX_FIELD_CHARACTERS:
-                raise self._unusable(name, f"is longer than {MAX_FIELD_CHARACTERS} characters")
+                raise UnusableMessageError(f"there is no {name} at {self._mapping.fields[name]}")
         if (end := text["end"].lower()) not in FALSE_WORDS and end not in TRUE_WORDS:
             raise self._unusable("end", "is neither true nor false")
-        for name, path in mapping.attributes.items():
-            if (value := mapping.value(path, record, schema)) is not None:
-                sent = sent | {name: value}
         return Event(
             text["case_id"],
             text["activity"],
@@ -116,7 +115,7 @@ class EventDecoder:
             None if (due := text["deadline"]) in NO_DEADLINE_WORDS else self._time("deadline", due),
             end in TRUE_WORDS,
             text["event_id"],
-            sent or None,
+            (sent | named) or None,
         )
 
     def _time(self, name: str, text: str) -> float:

@@ -121,6 +121,8 @@ def as_text(value: object) -> str:
         return value.strip()
     if value is None:
         return ""
+    if type(value) is int:
+        return str(value)
     # Spreadsheets, databases and pandas columns with gaps hold the id 17 as 17.0.
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

@@ -54,15 +54,27 @@ class RecordMapping:
         self.fields = {name: named.pop(name, name) for name in FIELDS}
         self.attributes = named
         self.filters = [*_filters("only", options.only), *_filters("skip", options.skip)]
-        paths = [*self.fields.values(), *named.values(), *(each.path for each in self.filters)]
-        self._paths = {path: RecordPath(path) for path in paths}
-
-    def value(self, path: str, record: Any, schema: Schema) -> Any:
-        found = self._paths[path].find(record, schema)
-        return None if found is NOT_FOUND else found
+        self._fields = [(name, RecordPath(path).find) for name, path in self.fields.items()]
+        self._attributes = [(name, RecordPath(path).find) for name, path in named.items()]
+        self._filters = [(each.passes, RecordPath(each.path).find) for each in self.filters]
 
     def accepts(self, record: Any, schema: Schema) -> bool:
-        return all(f.passes(as_text(self.value(f.path, record, schema))) for f in self.filters)
+        for passes, find in self._filters:
+            if not passes("" if (found := find(record, schema)) is NOT_FOUND else as_text(found)):
+                return False
+        return True
+
+    def values(self, record: Any, schema: Schema) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The fields and the named attributes that the record has, and that are not null."""
+        return _present(self._fields, record, schema), _present(self._attributes, record, schema)
+
+
+def _present(finders: Iterable[tuple[str, Any]], record: Any, schema: Schema) -> dict[str, Any]:
+    return {
+        name: value
+        for name, find in finders
+        if (value := find(record, schema)) is not NOT_FOUND and value is not None
+    }
 
 
 def time_as_iso(text: str, options: SourceOptions, is_due: bool) -> str:

@@ -34,6 +34,7 @@ class RecordPath:
 
     def __init__(self, text: str) -> None:
         self._steps = steps = list(_STEP.finditer(text))
+        self._length = len(steps)
         # For each step, the keys that may begin there, each with the step that follows it.
         self._keys = [
             [(text[first.start() : last.end()], to) for to, last in enumerate(steps[at:], at + 1)]
@@ -49,18 +50,21 @@ class RecordPath:
         return self._find(record, schema, 0) if self._steps else NOT_FOUND
 
     def _find(self, value: Any, schema: Schema, at: int) -> Any:
-        if at == len(self._steps):
-            return value if schema is None else logical_value(value, schema)
-        if isinstance(value, str):
+        if type(value) is str:
             value, schema = embedded_json(value), None
-        if isinstance(value, dict):
+        if type(value) is dict:
             for key, following in self._keys[at]:
                 if key in value:
-                    found = self._find(value[key], schema_of(key, value, schema), following)
-                    if found is not NOT_FOUND:
+                    own = schema_of(key, value, schema) if schema or "schema" in value else None
+                    if following == self._length:
+                        return logical_value(value[key], own) if own else value[key]
+                    if (found := self._find(value[key], own, following)) is not NOT_FOUND:
                         return found
-        elif isinstance(value, list):
-            return self._find(self._item(value, at), item_schema(schema), at + 1)
+        elif type(value) is list:
+            item, own = self._item(value, at), item_schema(schema)
+            if at + 1 < self._length:
+                return self._find(item, own, at + 1)
+            return logical_value(item, own) if own else item
         return NOT_FOUND
 
     def _item(self, items: list[Any], at: int) -> Any:

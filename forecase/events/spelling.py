@@ -15,13 +15,14 @@ def describe_lookalikes(activities: Iterable[str]) -> str:
     """
     groups = defaultdict(set)
     for name in activities:
-        groups[unicodedata.normalize("NFKC", name).casefold()].add(name)
+        folded = unicodedata.normalize("NFKC", name).casefold()
+        groups["".join(filter(str.isprintable, folded))].add(name)
     alike = [sorted(names) for names in groups.values() if len(names) > 1]
     if not alike:
         return ""
     listed = "; ".join(" and ".join(map(ascii, names[:4])) for names in alike[:LISTED_GROUPS])
     more = f" (and {len(alike) - LISTED_GROUPS} more)" * (len(alike) > LISTED_GROUPS)
     return (
-        f"{listed}{more} differ only in letter case or Unicode form, and count as different "
-        "activities. If they are one, spell them alike at the source."
+        f"{listed}{more} differ only in letter case, Unicode form or invisible characters, and "
+        "count as different activities. If they are one, spell them alike at the source."
     )

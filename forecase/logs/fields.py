@@ -19,6 +19,8 @@ from forecase.logs.timestamps.parsing import read_times
 from forecase.logs.timestamps.time_of_day import read_timestamps, refuse_dropped_clock
 from forecase.logs.timestamps.zones import NO_TIME, Integers
 
+ID_FIELDS = ("case_id", "resource", "event_id")
+
 
 def read_fields(source: SourceTable, taken: dict[str, str], options: LogOptions) -> pa.Table:
     """The eight columns of `EventLog.table`, in the order of the source's rows."""
@@ -79,7 +81,16 @@ def _text(field: str, column: Column) -> pa.Array | pa.ChunkedArray:
     if (longest or 0) > MAX_FIELD_CHARACTERS:
         too_long = pc.greater(pc.utf8_length(text), MAX_FIELD_CHARACTERS)
         column.refuse(too_long, f"is longer than {MAX_FIELD_CHARACTERS:,} characters", advice)
-    return text
+    is_as_sent = column.table.records or column.table.is_archive
+    return _without_points(text) if field in ID_FIELDS and not is_as_sent else text
+
+
+def _without_points(ids: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """pandas and spreadsheets write a whole column of ids as 17.0, where the topic has 17."""
+    for some in (ids[:100], ids):
+        if not pc.all(pc.match_substring_regex(some, r"^(\d+\.0)?$")).as_py():
+            return ids
+    return pc.utf8_slice_codeunits(ids, 0, -2)
 
 
 def _timestamps(column: Column, taken: dict[str, str], options: LogOptions) -> Integers:

@@ -14,8 +14,10 @@ import pyarrow.compute as pc
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.events.mapping import (
+    FALSE_WORDS,
     REQUIRED_FIELDS,
     TEXT_FIELDS,
+    TRUE_WORDS,
     Filter,
     RecordMapping,
     time_as_iso,
@@ -107,7 +109,8 @@ def _attributes(table: SourceTable, mapping: RecordMapping) -> Sequence[dict[str
         return column_text(table.column(path)).to_pylist() if path in table.names else []
 
     objects = table.nested_attributes()
-    if (path := mapping.fields["attributes"]) != "attributes":
+    path = mapping.fields["attributes"]
+    if path != "attributes" or (table.records and path in table.names):
         objects = [each if type(each) is dict else None for each in map(embedded_json, cells(path))]
     for name, path in mapping.attributes.items():
         objects = [
@@ -135,6 +138,10 @@ def _as_the_topic(
             if (path := mapping.fields[name]) in table.names and not options.time_of_day:
                 times[path] = _times_as_iso(table.column(path), options, name == "deadline")
     if not is_shaped:
+        if options.end_column is None and "end" in table.names:
+            words = pc.unique(pc.utf8_lower(column_text(table.column("end")))).to_pylist()
+            if set(words) <= {*TRUE_WORDS, *FALSE_WORDS}:  # or it may be a time, as in any log
+                options = replace(options, end_column="end")
         return table.with_columns(times), options
     own_names: dict[str, Any] = {
         option: path if (path := mapping.fields[name]) in table.names else ""

@@ -20,19 +20,25 @@ def time_order(
 ) -> Integers:
     """The rows' indexes, earliest first."""
     times = np.asarray(fields["timestamp"].cast(pa.int64()))
-    keys = [times] if tie_column is None else [_ranks(source.column(tie_column), options), times]
-    if not source.is_archive and _runs_newest_first(times, fields["case_id"]):
-        return len(times) - 1 - np.lexsort([each[::-1] for each in keys])
-    return np.lexsort(keys)
+    is_reversed = not source.is_archive and _runs_newest_first(times, fields["case_id"])
+    if tie_column is None and not is_reversed:
+        return np.argsort(times, kind="stable")
+    places = np.arange(len(times))
+    ranks = [_ranks(source.column(tie_column), options)] if tie_column else []
+    return np.lexsort([-places if is_reversed else places, *ranks, times])
 
 
 def _runs_newest_first(times: Integers, case_ids: pa.ChunkedArray) -> bool:
     """Whether time goes back and never forward: in the whole file, or else within each case."""
     back, forward = times[1:] < times[:-1], times[1:] > times[:-1]
-    if back.any() and forward.any():
-        same_case = np.asarray(pc.equal(case_ids[1:], case_ids[:-1]))
-        back, forward = back & same_case, forward & same_case
-    return bool(back.any() and not forward.any())
+    if not (back.any() and forward.any()):
+        return bool(back.any())
+
+    for rows in (100, len(times)):  # in most logs, the first few settle it
+        same_case = np.asarray(pc.equal(case_ids[1:rows], case_ids[:rows][:-1]))
+        if (forward[: len(same_case)] & same_case).any():
+            return False
+    return bool((back & same_case).any())
 
 
 def _ranks(column: Column, options: LogOptions) -> NDArray[Any]:

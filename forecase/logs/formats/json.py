@@ -61,7 +61,7 @@ def _read_document(
     if isinstance(document, dict):
         if _OCEL_KEYS & document.keys():
             raise unsupported.ocel(path)
-        document = _unwrapped(document, options)
+        document = _wrapped_list(document, options) or (None if _is_a_line(text) else [document])
     if not isinstance(document, list):
         return None
     for number, row in enumerate(document, 1):
@@ -80,7 +80,7 @@ def _is_a_line(text: str) -> bool:
     return False
 
 
-def _unwrapped(document: dict[str, Any], options: LogOptions) -> Rows:
+def _wrapped_list(document: dict[str, Any], options: LogOptions) -> Rows | None:
     """An object with no case id and one list of objects, like {"result": [...]}, is that list."""
     lists = [
         each for each in document.values() if type(each) is list and each and type(each[0]) is dict
@@ -88,7 +88,7 @@ def _unwrapped(document: dict[str, Any], options: LogOptions) -> Rows:
     path = RecordPath(options.paths.get("case_id") or options.case or "")
     has_case = "case_id" in match_columns(list(document), options)
     is_record = has_case or path.find(document) is not NOT_FOUND
-    return lists[0] if len(lists) == 1 and not is_record else [document]
+    return lists[0] if len(lists) == 1 and not is_record else None
 
 
 def _read_lines(path: Path, text: str) -> tuple[Rows, Callable[[int], str]]:

@@ -122,7 +122,7 @@ def test_any_event_is_the_same_as_a_row_a_json_line_and_a_message(folder, both, 
     options = {"timezone": BERLIN, "end_column": "end"}
     assert from_file(folder / "log.csv", as_csv([record]), **options) == [event]
     plain = record | {"attributes": {"team": record["team"]}}
-    assert both(plain, **options) == [event]
+    assert both(plain, timezone=BERLIN) == [event]
     paths = tuple(f"{name}=row.{name}" for name in (*FIELDS[:-1], "team"))
     assert both({"row": record}, field=paths, timezone=BERLIN) == [event]
     in_a_cell = as_csv([{"row": json.dumps(record), "a": "", "b": ""}])

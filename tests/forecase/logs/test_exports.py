@@ -97,6 +97,13 @@ def test_a_month_is_read_in_its_locale_where_english_has_the_same_letters(read):
         read(LOG, locale="xx")
 
 
+def test_a_whole_column_of_ids_with_a_point_holds_whole_numbers(read):
+    text = "case,activity,time,resource\n17.0,1.0,2026-03-02,\n{},2.0,2026-03-02,5.0\n"
+    table = read(text.format("18.0")).table
+    assert table[["case_id", "activity", "resource"]].sum().tolist() == ["1718", "1.02.0", "5"]
+    assert read(text.format("17.1")).table["case_id"].tolist() == ["17.0", "17.1"]
+
+
 def zipped(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as package:
         for name, text in files.items():
