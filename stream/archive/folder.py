@@ -18,6 +18,8 @@ from forecase.logs.cells import TIME
 from forecase.logs.formats.archive import ARCHIVE_FORMAT, EVENT_COLUMNS, RECORD_KEY, check_format
 
 FULL_FILE_ROWS = 100_000
+# A file is merged this many rows at a time, so that memory does not grow with it.
+MERGED_ROWS = 8_192
 
 SCHEMA = pa.schema(EVENT_COLUMNS | {"attributes": pa.string()} | RECORD_KEY | {"record_time": TIME})
 
@@ -58,7 +60,6 @@ class ArchiveFolder:
         today, newest = self._folder / f"date={datetime.now(UTC).date()}", self._newest()
         if newest and newest.parent == today and pq.read_metadata(newest).num_rows < FULL_FILE_ROWS:
             path = newest
-            rows = pa.concat_tables([pq.ParquetFile(newest).read().cast(SCHEMA), rows])
         else:
             number = int(newest.stem.removeprefix("events-")) + 1 if newest else 1
             path = today / f"events-{number:08}.parquet"
@@ -68,8 +69,16 @@ class ArchiveFolder:
             "forecase.format": str(ARCHIVE_FORMAT),
             "forecase.bookmark": msgspec.json.encode(bookmark),
         }
-        with replacing(path) as draft:
-            pq.write_table(rows.replace_schema_metadata(metadata), draft, compression="zstd")
+        with (
+            replacing(path) as draft,
+            pq.ParquetWriter(draft, SCHEMA.with_metadata(metadata), compression="zstd") as writer,
+        ):
+            if path == newest:
+                with pq.ParquetFile(path) as earlier:
+                    for batch in earlier.iter_batches(MERGED_ROWS, use_threads=False):
+                        writer.write(batch.cast(SCHEMA))
+            writer.write(rows)
+        pa.default_memory_pool().release_unused()
 
     def delete_before(self, day: date) -> None:
         old = [each for each in self._folder.glob("date=????-??-??") if each.name < f"date={day}"]
