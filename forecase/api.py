@@ -76,7 +76,7 @@ def train_model(
 
 
 def save_model(model: "Model", registry: Location, *, use: bool = False) -> str:
-    """Store a model, and return its version. It becomes current if it is the first, or to `use`."""
+    """Store a model, and return its version. The first with no flagged leak becomes current."""
     versions, version = Registry(_path(registry)), model.card.version
     if version not in versions.versions():
         versions.add(model)

@@ -11,6 +11,8 @@ MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800
 
 # A time this far ahead of all the others is taken for a mistake.
 LEAP = 366 * DAY
+# An event may be this far ahead of its Kafka record, since machines' clocks differ.
+CLOCK_SKEW = 5 * MINUTE
 
 UNITS_PER_SECOND = {"epoch-s": 1.0, "epoch-ms": 1e3, "epoch-us": 1e6, "epoch-ns": 1e9}
 EPOCH_FROM, EPOCH_TO = 1e8, 1e10

@@ -83,3 +83,5 @@ class Card(msgspec.Struct, frozen=True):
     lookup_scores: Scores = {}
     contest: Comparison | None = None
     target_scores: dict[str, Scores] = {}  # of each SLA target's risk
+    ends: dict[str, int] = {}  # how many finished cases had each step as their last
+    leaks: dict[str, str] = {}  # what each attribute that was flagged gives away

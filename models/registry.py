@@ -61,7 +61,12 @@ class Registry:
         return _read(self._pointer, _Pointer).current if self._pointer.exists() else None
 
     def require_current(self) -> str:
-        if (version := self.current()) is None:
+        if (version := self.current()) is None and (stored := self.versions()):
+            raise ForecaseError(
+                f"No model in {self.folder} is current. Train one without the attributes that "
+                f"leak, or run: forecase models use {stored[-1]} --registry {self.folder}"
+            )
+        if version is None:
             raise ForecaseError(
                 f"{self.folder} holds no model. Run: forecase train LOG --registry {self.folder}"
             )
@@ -104,7 +109,7 @@ class Registry:
         return card.recipe.rules, card.trained_at
 
     def add(self, model: "Model") -> None:
-        """Store a version. The first one becomes current."""
+        """Store a version. The first one becomes current, unless it has a flagged leak."""
         from forecase.models.serialization import pack_model
 
         files, version = pack_model(model), model.card.version
@@ -118,7 +123,7 @@ class Registry:
                     path.write_bytes(content)
             draft.rename(self._versions / version)
             sync(self._versions)
-            if self.current() is None:
+            if self.current() is None and not model.card.leaks:
                 self._point_to(version)
 
     def use(self, version: str, instead_of: str | None = None) -> bool:

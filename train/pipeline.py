@@ -17,8 +17,9 @@ from forecase.models.model import Model
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import pick_device
 from forecase.models.networks.spec import EnsembleSpec
+from forecase.train.dataset.censoring import count_ends
 from forecase.train.dataset.examples import Examples
-from forecase.train.dataset.leakage import find_leaks
+from forecase.train.dataset.leakage import find_leaks, leak_warning
 from forecase.train.dataset.prefixes import case_keys
 from forecase.train.dataset.prepare import PreparedLog, prepare
 from forecase.train.dataset.survival import Survival
@@ -64,8 +65,9 @@ def train_model(
     torch.manual_seed(recipe.seed)
     prepared = prepare(events, recipe, random)
     examples, (training, held_out) = prepared.examples, prepared.examples.split()
-    for warning in find_leaks(examples):
-        logger.warning(warning)
+    leaks = find_leaks(examples)
+    for leak in leaks.items():
+        logger.warning(leak_warning(*leak))
     design = _with_clocks(design, len(examples.encoder.clock_edges))
     sizes, architecture = examples.encoder.sizes, EnsembleSpec(tuple(part for part, _ in design))
     if recipe.pretrained:
@@ -97,6 +99,7 @@ def train_model(
     model = model.amended(
         scores=score(predicted.at_events),
         lookup_scores=score(baseline.at_events),
+        leaks=leaks,
         target_scores={name: each.scores for name, each in targets.items()},
     )
     return TrainingResult(model, targets)
@@ -121,6 +124,7 @@ def _describe(prepared: PreparedLog, recipe: Recipe, events: int) -> Card:
         events=events,
         log_ends=to_datetime(prepared.log_ends),
         ends_are_named=prepared.examples.censoring.ends_are_named,
+        ends=count_ends(prepared.examples.prefixes, prepared.examples.censoring),
         typical_duration=_typical_duration(prepared.examples),
     )
 

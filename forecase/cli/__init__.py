@@ -11,6 +11,7 @@ from forecase.cli.config import origin, read_config
 from forecase.cli.console import printable, say, set_up_logging
 from forecase.cli.offline_commands.branches import branches
 from forecase.cli.offline_commands.cluster import cluster
+from forecase.cli.offline_commands.init import init
 from forecase.cli.offline_commands.inspect import inspect
 from forecase.cli.offline_commands.models import models
 from forecase.cli.offline_commands.predict import predict
@@ -33,6 +34,7 @@ from forecase.memory import tune_for_batches
 
 COMMANDS = [
     demo,
+    init,
     inspect,
     cluster,
     train,

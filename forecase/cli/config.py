@@ -25,7 +25,7 @@ def read_config(root: click.Group) -> dict[str, Any]:
             advice = did_you_mean(key, known) or "Keys are the options' names."
             if isinstance(value, dict) and not closest(key, known, likeness=0.8):
                 advice = f"Remove the line [{key}]: all commands share the same keys."
-            raise ForecaseError(f"{_path()} has an unknown key, {key}. {advice}")
+            raise ForecaseError(f"{config_path()} has an unknown key, {key}. {advice}")
 
     def defaults(command: click.Command) -> dict[str, Any]:
         if isinstance(command, click.Group):
@@ -43,16 +43,16 @@ def origin(context: click.Context, option: click.Option) -> str | None:
     """Where an option's value was written, unless that was on the command line."""
     source = context.get_parameter_source(str(option.name))
     if source is click.core.ParameterSource.DEFAULT_MAP:
-        return f"{_key(option)} in {_path()}"
+        return f"{_key(option)} in {config_path()}"
     return str(option.envvar) if source is click.core.ParameterSource.ENVIRONMENT else None
 
 
-def _path() -> Path:
+def config_path() -> Path:
     return Path(os.environ.get("FORECASE_CONFIG") or "forecase.toml")
 
 
 def _read_values() -> dict[str, Any]:
-    path = _path()
+    path = config_path()
     if not path.exists() and not os.environ.get("FORECASE_CONFIG"):
         return {}
     try:
@@ -88,13 +88,13 @@ def _shaped(key: str, value: Any, option: click.Option) -> Any:
     if option.is_bool_flag:
         if isinstance(value, bool):
             return value
-        raise ForecaseError(f"In {_path()}, {key} takes true or false, with no quotes.")
+        raise ForecaseError(f"In {config_path()}, {key} takes true or false, with no quotes.")
     if isinstance(value, dict) and "=" in (option.metavar or ""):
         value = pairs(value)
     values = value if option.multiple and isinstance(value, list) else [value]
     if any(isinstance(each, bool | list | dict) for each in values):
         wanted = "one value in quotes" + ", or a list of them" * option.multiple
-        raise ForecaseError(f'In {_path()}, {key} takes {wanted}: {key} = "{option.metavar}"')
+        raise ForecaseError(f'In {config_path()}, {key} takes {wanted}: {key} = "{option.metavar}"')
     if isinstance(value, str) and value.startswith("~/"):
         value = str(Path(value).expanduser())  # as a shell would
     if option.multiple and not values and option.name in vars(Rules()):

@@ -1,6 +1,7 @@
 """Converts cell values of any type to text, spelt the same whichever format held them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from math import inf
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from forecase.errors import ForecaseError
 from forecase.events.event import as_text
-from forecase.logs.source_table import Column
+from forecase.logs.source_table import Column, SourceTable
 
 TEXT = pa.large_string()
 TIME = pa.timestamp("us", "UTC")
@@ -34,6 +35,15 @@ def cell_text(value: object) -> str:
 
 def text_array(values: Iterable[object]) -> pa.Array:
     return pa.array([cell_text(value) for value in values], TEXT)
+
+
+def table_texts(table: SourceTable, names: Iterable[str]) -> dict[str, pa.Array | pa.ChunkedArray]:
+    """Those of the columns that can be read as text."""
+    texts = {}
+    for name in filter(None, names):
+        with suppress(ForecaseError):
+            texts[name] = column_text(table.column(name))
+    return texts
 
 
 def column_text(column: Column) -> pa.Array | pa.ChunkedArray:

@@ -13,6 +13,7 @@ from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
 from forecase.events.spelling import describe_lookalikes
 from forecase.logs import limits
+from forecase.logs.cells import table_texts
 from forecase.logs.columns import choose_columns, match_columns, other_column
 from forecase.logs.event_log import EventLog
 from forecase.logs.fields import holds_true_and_false, read_attributes, read_fields
@@ -55,12 +56,14 @@ def read_log(
     options: LogOptions = DEFAULT_OPTIONS,
     attributes: Collection[str] | None = (),
     remembered_deadline: str | None = None,
+    only_readable: bool = False,
 ) -> EventLog:
     """Read every event of a log that the filters pass, or raise `ForecaseError`.
 
     `attributes` names the other columns to keep, and None keeps them all. One that the log lacks
     is left out. `remembered_deadline` is the deadline column if the log has it and `options` name
-    none.
+    none. With `only_readable`, all attributes means those that are text and have a name to
+    themselves.
     """
     if isinstance(source, pd.DataFrame):
         table = read_frame(source)
@@ -76,7 +79,14 @@ def read_log(
     if remembered_deadline and options.deadline_column is None:
         preferred = replace(options, deadline_column=remembered_deadline)
         options = preferred if "deadline" in match_columns(table.names, preferred) else options
+    if only_readable:
+        table = replace(table, attribute_names=list(table_texts(table, table.attribute_names)))
     return _event_log(table, options, attributes)
+
+
+def read_columns(path: Path, options: LogOptions) -> tuple[SourceTable, LogOptions]:
+    """A file before its columns are chosen, and the options as they apply to it."""
+    return apply_mapping(_read_file(path, options), options)
 
 
 def _read_file(path: Path, options: LogOptions) -> SourceTable:

@@ -26,10 +26,10 @@ from forecase.models.monitor.predictions import build_predictions
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import Standings, has_news, judge, keep_standings
 from forecase.models.monitor.timers import Timers
-from forecase.models.monitor.watching import CLOCK_SKEW, WatchPolicy, without_future_times
+from forecase.models.monitor.watching import WatchPolicy, without_future_times
 from forecase.models.sla.rule_change import adopt_rules
 from forecase.models.sla.status import Readings, read_clocks
-from forecase.times import WEEK
+from forecase.times import CLOCK_SKEW, WEEK
 
 logger = logging.getLogger(__name__)
 

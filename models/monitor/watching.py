@@ -12,10 +12,8 @@ from forecase.models.distribution import UNSEEN
 from forecase.models.model import Model
 from forecase.models.sla.clock import NO_DEADLINE, clocks_of
 from forecase.models.sla.targets import Phase
-from forecase.times import MINUTE, WEEK
+from forecase.times import CLOCK_SKEW, MINUTE, WEEK
 
-# An event may be this far ahead of its Kafka record, since machines' clocks differ.
-CLOCK_SKEW = 5 * MINUTE
 # How long `sync` may take from one event of a case to its next.
 SYNC_SECONDS = 30 * MINUTE
 

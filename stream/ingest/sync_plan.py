@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.synced import BACK, GONE, LAST, MORE, NOTICES, SYNCED
-from forecase.models.monitor.watching import CLOCK_SKEW
 from forecase.stream.ingest.sync_state import SyncState, event_key
+from forecase.times import CLOCK_SKEW
 
 # So few cases may always go: on a small desk, that can be most of them.
 FEW_CASES = 4

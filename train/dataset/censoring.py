@@ -88,6 +88,16 @@ def _share_that_ends(survival: Survival, gaps: Floats, is_silence: Flags) -> flo
     return float(survival.beyond(reach)[0]) if has_levelled_off else 0.0
 
 
+def count_ends(prefixes: Prefixes, censoring: Censoring) -> dict[str, int]:
+    """How many of the finished cases ended with each step, the commonest first."""
+    has_lifecycles = len({state.lifecycle for state in prefixes.states}) > 1
+    steps = (
+        f"{each.activity}+{each.lifecycle}" if has_lifecycles and each.lifecycle else each.activity
+        for each in prefixes.states[(prefixes.to_final == 0) & censoring.is_over]
+    )
+    return dict(Counter(steps).most_common())
+
+
 def count_cases(prefixes: Prefixes, censoring: Censoring) -> dict[str, int]:
     """How many cases were taken as finished and as open, by the reason."""
     is_over = censoring.is_over

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -15,7 +15,11 @@ from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import encode_event, to_datetime
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 LISTED_ROWS = 20
+SHOWN_CHARACTERS = 40
 EXAMPLES = 3
 
 
@@ -53,10 +57,12 @@ def inspect(
 
     Example: forecase inspect tickets.csv --case "Ticket no"
     """
+    summary: dict[str, Any]
     if log is not None:
         from forecase.logs import read_log
 
-        summary = read_log(log, reading).summary()
+        read = read_log(log, reading, attributes=None, only_readable=True)
+        summary = read.summary() | {"other_columns": _other_columns(read.attributes)}
     elif topic is not None:
         decoder = topic_decoder(reading, reading.timezone, schemas)
         summary = _sample(replace(kafka, events_topic=topic or None), decoder)
@@ -75,8 +81,27 @@ def inspect(
         if rows := list(summary.get(key, {}).items()):
             more = [(f"and {len(rows) - LISTED_ROWS} more", "")] * (len(rows) > LISTED_ROWS)
             print("\n" + table([heading, *rows[:LISTED_ROWS], *more], left))
+    if others := summary.get("other_columns"):
+        described = [
+            (name, each["commonest"][:SHOWN_CHARACTERS], each["values"], f"{each['filled']:.0%}")
+            for name, each in others.items()
+        ]
+        titles = ("other column", "commonest value", "values", "filled")
+        print("\n" + table([titles, *described], left=2))
     for example in summary.get("examples", ()):
         print("\n" + printable(bytes(example).decode()))
+
+
+def _other_columns(attributes: "pd.DataFrame") -> dict[str, dict[str, Any]]:
+    counts = {str(name): each[each != ""].value_counts() for name, each in attributes.items()}
+    return {
+        name: {
+            "values": len(each),
+            "filled": round(int(each.sum()) / len(attributes), 4),
+            "commonest": next(iter(each.index), ""),
+        }
+        for name, each in counts.items()
+    }
 
 
 def _sample(kafka: KafkaOptions, decoder: EventDecoder) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from forecase.cli.console import progress
+from forecase.cli.console import printable, progress
 from forecase.cli.options import (
     all_finished_option,
     attribute_option,
@@ -18,10 +18,12 @@ from forecase.cli.options import (
 from forecase.cli.tables import cases_table, score_table, target_tables
 from forecase.config.parsers import one_of
 from forecase.config.settings import LogOptions, Rules
-from forecase.models.card import Recipe
+from forecase.models.card import Card, Recipe
 from forecase.models.clustering import METHODS, parse_clusters
 from forecase.offline.inputs import read_for_training
 from forecase.train.presets import MODELS, choose_design
+
+LISTED_ENDS = 5
 
 
 @click.command()
@@ -63,7 +65,7 @@ def train(
     device: str,
     reading: LogOptions,
 ) -> None:
-    """Train a new model version. The first one becomes current.
+    """Train a new model version. The first one becomes current, unless an attribute leaks.
 
     Once it is current, the registry remembers the rules given here for the other commands.
     Retraining keeps the choice of model too.
@@ -84,13 +86,33 @@ def train(
     versions.add(trained.model)
 
     card = trained.model.card
-    print(cases_table(card), end="\n\n")
+    print(cases_table(card), _ends(card), sep="\n\n", end="\n\n")
     print(
         score_table("on held-out cases", {"model": card.scores, "lookup": card.lookup_scores}),
         end="\n\n",
     )
     print(target_tables(trained.targets), end="\n\n")
+    use = f"forecase models use {card.version} --registry {registry}"
     if versions.current() == card.version:
         print(f"Version {card.version} is current.")
+    elif card.leaks:
+        names = printable(", ".join(card.leaks))
+        print(f"Stored, but it is not current, as these attributes leak: {names}.")
+        print(f"Train without them. If they are known from a case's start, run: {use}")
     else:
-        print(f"Stored. To serve it: forecase models use {card.version} --registry {registry}")
+        print(f"Stored. To serve it: {use}")
+
+
+def _ends(card: Card) -> str:
+    """The remaining time and the risk count up to these."""
+    if not card.ends:
+        return "No case was taken as finished. Name the end with --end-activity."
+    steps = [f"{step} ({count})" for step, count in card.ends.items()]
+    more = f" and {len(steps) - LISTED_ENDS} other steps" * (len(steps) > LISTED_ENDS)
+    how = (
+        "as named"
+        if card.ends_are_named
+        else "as the log shows. If your deadline is about an earlier step, name it with "
+        "--end-activity"
+    )
+    return printable(f"Cases end at {', '.join(steps[:LISTED_ENDS])}{more}, {how}.")

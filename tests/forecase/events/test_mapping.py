@@ -1,4 +1,4 @@
-"""One mapping: a record is the same event in a row, a JSON line and a message."""
+"""One mapping: a record is the same event in a row, a JSON line, a message and a POST."""
 
 import csv
 import io
@@ -23,6 +23,7 @@ from forecase.events.event import LATEST, Event, UnusableMessageError, as_text
 from forecase.events.mapping import FIELDS
 from forecase.logs import read_log
 from tests.support.commands import call, succeed
+from tests.support.posting import post
 
 BERLIN = "Europe/Berlin"
 NINE = datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp()
@@ -117,7 +118,7 @@ def events_and_records(draw):
 
 @settings(max_examples=60)
 @given(events_and_records())
-def test_any_event_is_the_same_as_a_row_a_json_line_and_a_message(folder, both, drawn):
+def test_any_event_is_the_same_as_a_row_a_json_line_a_message_and_a_post(folder, both, drawn):
     event, record = drawn
     options = {"timezone": BERLIN, "end_column": "end"}
     assert from_file(folder / "log.csv", as_csv([record]), **options) == [event]
@@ -125,6 +126,9 @@ def test_any_event_is_the_same_as_a_row_a_json_line_and_a_message(folder, both, 
     assert both(plain, timezone=BERLIN) == [event]
     paths = tuple(f"{name}=row.{name}" for name in (*FIELDS[:-1], "team"))
     assert both({"row": record}, field=paths, timezone=BERLIN) == [event]
+    decoder = EventDecoder(LogOptions(field=paths), ZoneInfo(BERLIN))
+    _, (posted,) = post(json.dumps({"row": record}), decoder=decoder)
+    assert replace(posted, attributes={"team": as_text(posted.attributes["team"])}) == event
     in_a_cell = as_csv([{"row": json.dumps(record), "a": "", "b": ""}])
     assert from_file(folder / "log.csv", in_a_cell, field=paths, timezone=BERLIN)[0] == replace(
         event, attributes=event.attributes | {"row": json.dumps(record)}

@@ -8,7 +8,7 @@ from forecase.models.card import Recipe
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import BEGINS, simulate
 from forecase.times import DAY, HOUR
-from forecase.train.dataset.leakage import find_leaks
+from forecase.train.dataset.leakage import find_leaks, leak_warning
 from forecase.train.dataset.prepare import prepare
 from forecase.train.pipeline import train_model
 from forecase.train.presets import TrainingConfig
@@ -28,7 +28,7 @@ def with_attribute(value_of):
 def leaks(value_of):
     recipe = Recipe(attributes=("extra",))
     examples = prepare(with_attribute(value_of), recipe, np.random.default_rng(0)).examples
-    return list(find_leaks(examples))
+    return [leak_warning(*each) for each in find_leaks(examples).items()]
 
 
 def test_the_model_learns_from_a_number_and_from_a_category():
@@ -59,6 +59,7 @@ def test_the_model_learns_from_a_number_and_from_a_category():
     ("value_of", "told"),
     [
         (lambda own: to_datetime(own[-1].time).isoformat(), "when the case ends"),
+        (lambda own: f"{to_datetime(own[-1].time):%d/%m/%Y %H:%M}", "when the case ends"),
         (lambda own: own[-1].time, "when the case ends"),
         (lambda own: (own[-1].time - own[0].time) / DAY, "how long the case takes"),
         (lambda own: f"{(own[-1].time - own[0].time) // DAY} days", "how long the case takes"),
@@ -95,6 +96,15 @@ def test_a_recorded_date_is_told_from_a_planned_one():
     assert leaks(date) == []
     (warning,) = leaks(lambda own: date(own) if date(own) <= exported else None)
     assert "a date from the case's future" in warning
+
+
+def test_an_attribute_that_only_finished_cases_have_is_found_out():
+    events = simulate(400, finish=False)
+    finished = {each.case_id for each in events if each.end}
+    for each in events:
+        each.attributes = {"code": each.case_id[-1]} if each.case_id in finished else None
+    examples = prepare(events, Recipe(attributes=("code",)), np.random.default_rng(0)).examples
+    assert find_leaks(examples) == {"code": "whether the case has ended"}
 
 
 def test_training_gives_the_warning(caplog):

@@ -1,0 +1,1 @@
+"""`init`: proposes settings from what a log shows, each with its evidence."""
