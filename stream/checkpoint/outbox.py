@@ -7,7 +7,7 @@ import msgspec
 
 from forecase.events.messages import Prediction, Rejection
 from forecase.models.monitor.monitor import BatchResult
-from forecase.stream.kafka.producer import MAX_BATCH_BYTES, Producer, TooLargeError, TopicBatch
+from forecase.stream.kafka.producer import SMALL_BATCH_BYTES, Producer, TooLargeError, TopicBatch
 from forecase.stream.state.offsets import CommittedOffset
 from forecase.stream.state.store import Store
 
@@ -54,13 +54,13 @@ def publish(producer: Producer, messages: list[TopicBatch]) -> None:
     """Send them all. A dead letter that its topic refuses as too large is shortened."""
     dead_letters, refused_bytes = [], math.inf
     for value in (value for each in messages if each.kind == "rejected" for value in each.values):
-        if MAX_BATCH_BYTES < len(value) < refused_bytes:
+        if SMALL_BATCH_BYTES < len(value) < refused_bytes:
             try:
                 producer.send([TopicBatch("rejected", [""], [value])])
                 continue
             except TooLargeError:
                 refused_bytes = len(value)
-        dead_letters.append(_shortened(value) if len(value) > MAX_BATCH_BYTES else value)
+        dead_letters.append(_shortened(value) if len(value) > SMALL_BATCH_BYTES else value)
     others = [each for each in messages if each.kind != "rejected"]
     producer.send([*others, TopicBatch("rejected", [""] * len(dead_letters), dead_letters)])
 

@@ -16,7 +16,7 @@ from forecase.stream.kafka.config import librdkafka_client
 
 # The least max.message.bytes that a topic may have. It limits whole record batches.
 MIN_MESSAGE_LIMIT = 65_536
-MAX_BATCH_BYTES = 64_000
+SMALL_BATCH_BYTES, LARGE_BATCH_BYTES = 64_000, 1_000_000
 
 
 class TooLargeError(ForecaseError):
@@ -34,13 +34,26 @@ class TopicBatch(NamedTuple):
 class Producer:
     """An idempotent producer, for one thread at a time. It connects when it is first used."""
 
-    def __init__(self, options: KafkaOptions, timeout: float = 2 * TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self, options: KafkaOptions, timeout: float = 2 * TIMEOUT_SECONDS, may_repeat: bool = False
+    ) -> None:
+        """If it `may_repeat` messages, it tries large record batches first, which cost less."""
+        self._batch_bytes = LARGE_BATCH_BYTES if may_repeat else SMALL_BATCH_BYTES
         self._options, self._timeout = options, timeout
         self._producer: confluent_kafka.Producer | None = None
         self._failure: Exception | None = None
 
     def send(self, batches: list[TopicBatch]) -> None:
         """Raises `OutageError` or `TooLargeError` unless every message was delivered."""
+        try:
+            self._send(batches)
+        except TooLargeError:
+            if self._batch_bytes == SMALL_BATCH_BYTES:
+                raise
+            self._batch_bytes = SMALL_BATCH_BYTES
+            self._send(batches)
+
+    def _send(self, batches: list[TopicBatch]) -> None:
         # A producer that failed is dropped, so that nothing queued in it goes out later.
         producer, self._producer = self._producer or self._connect(), None
         self._failure = None
@@ -51,7 +64,7 @@ class Producer:
                     for key, value in zip(batch.keys, batch.values, strict=True):
                         produce(topic, value, key or None)
                 if producer.flush(self._timeout):
-                    raise TimeoutError("messages were not confirmed in time")
+                    raise self._failure or TimeoutError("messages were not confirmed in time")
                 if self._failure is not None:
                     raise self._failure
             except BaseException:
@@ -66,7 +79,7 @@ class Producer:
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",  # as Java and kafka-python hash keys
                 "allow.auto.create.topics": False,
-                "batch.size": MAX_BATCH_BYTES,
+                "batch.size": self._batch_bytes,
                 "queue.buffering.max.messages": 0,
                 "socket.nagle.disable": True,
                 "delivery.report.only.error": True,

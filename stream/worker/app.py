@@ -45,7 +45,9 @@ async def serve(
         app, health = FetchingApp(kafka), Health()
         metrics = Metrics(kafka.process, store, models, health)
         source = FaustSource(app)
-        committer = Committer(store, source, Producer(kafka), commit_thread, offset_thread)
+        committer = Committer(
+            store, source, Producer(kafka, may_repeat=True), commit_thread, offset_thread
+        )
         supervisor = Supervisor(
             WorkerContext(
                 store,
