@@ -27,6 +27,8 @@ PARTS = {
 }
 SIMULATED_CASES = 20_000
 TRAINING_EVENTS = 20_000
+# Records are stamped with their events' times, and Kafka refuses one from the future.
+LONG_AGO = 1e9
 
 
 @click.command()
@@ -42,7 +44,7 @@ def main(parts: tuple[str, ...], log: Path | None, registry: Path | None, rounds
     """Measure a worker on Apache Kafka and Redis, which are started for the purpose."""
     if log and log.is_dir():
         log = max(log.iterdir(), key=lambda each: each.stat().st_size)
-    events = list(read_log(log).events()) if log else simulate(SIMULATED_CASES)
+    events = list(read_log(log).events()) if log else simulate(SIMULATED_CASES, begins=LONG_AGO)
     for event in events:
         event.end = False  # so that an event has one prediction, and its case stays open
     with TemporaryDirectory() as name:

@@ -17,6 +17,7 @@ from forecase.stream.doctor.findings import Finding, Note, finding
 from forecase.stream.doctor.rule_checks import with_guesses
 from forecase.stream.doctor.sampling import Sample
 from forecase.stream.kafka.zone_shift import ZoneShift
+from forecase.times import WEEK
 
 # Some bad messages and new activities are normal. More than this share is a setting gone wrong.
 TOLERATED_SHARE = 0.05
@@ -56,7 +57,7 @@ def compare_with_model(sample: Sample, monitor: Monitor) -> Iterator[Finding]:
     yield finding("activities", lambda: _activities(sample, cases, monitor))
     yield finding("attributes", lambda: _attributes(cases.values(), monitor))
     yield finding("deadlines", lambda: _deadlines(cases.values(), monitor))
-    yield finding("times", lambda: _times(cases.values()))
+    yield finding("times", lambda: _times(sample, cases.values(), monitor))
 
 
 def _activities(sample: Sample, cases: dict[str, Case], monitor: Monitor) -> str:
@@ -103,8 +104,10 @@ def _deadlines(cases: Collection[Case], monitor: Monitor) -> str:
     return f"{agreed} of {len(cases)} cases have one"
 
 
-def _times(cases: Collection[Case]) -> str:
-    if live := sum(case.live for case in cases):
+def _times(sample: Sample, cases: Collection[Case], monitor: Monitor) -> str:
+    live = sum(case.live for case in cases)
+    sent = zip(sample.events, sample.received, strict=True)
+    if live or monitor.by_events or any(abs(e.time - at) <= WEEK for e, at in sent):
         return f"{live} of {len(cases)} cases would be watched"
     return Note(
         "no event is within a week of when it was sent, so no alert would be raised. Check "
