@@ -1,6 +1,7 @@
 """Each target's status and alert level through a batch, and what a case keeps of them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -41,14 +42,15 @@ def judge(
     sla: Sla, snapshots: Sequence[CaseSnapshot], clocks: Readings, risk: Floats, alerting: bool
 ) -> Standings:
     """Without `alerting`, a change stays to be announced at the case's next snapshot."""
-    numbers: dict[str, int] = {}
-    case = np.array([numbers.setdefault(each.case_id, len(numbers)) for each in snapshots])
+    first_rows: dict[str, int] = {}
+    case_ids = [each.case_id for each in snapshots]
+    case = np.fromiter(map(first_rows.setdefault, case_ids, count()), np.int64, len(case_ids))
     order = case.argsort(kind="stable")
     is_first = np.diff(case[order], prepend=-1) != 0
     stored = np.frombuffer(b"".join([each.state.standings for each in snapshots]), STANDING_DTYPE)
     stored = stored.reshape(risk.shape)[order]
-    flags = [(each.state.live, each.as_of < each.state.scored_at) for each in snapshots]
-    is_live, is_delayed = np.array(flags).T[:, order, None]
+    is_live = np.array([each.state.live for each in snapshots])[order, None]
+    is_delayed = np.array([each.as_of < each.state.scored_at for each in snapshots])[order, None]
 
     thresholds = np.array([each.rules.threshold for each in sla.targets])
     level = alert_levels(

@@ -5,6 +5,7 @@ The worker, training's labels, the scores, the threshold table and the page all 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -42,6 +43,9 @@ class Reading(NamedTuple):
     is_certain: bool
 
 
+_reading_columns = attrgetter(*Reading._fields)
+
+
 @dataclass(frozen=True)
 class Readings:
     """Each is [cases, targets]. `Reading` has the same fields for one of them."""
@@ -59,7 +63,7 @@ class Readings:
     is_running: Flags  # [cases]: the case itself has not ended
 
     def at(self, row: int, target: int) -> Reading:
-        return Reading._make(getattr(self, name).item(row, target) for name in Reading._fields)
+        return Reading(*[each.item(row, target) for each in _reading_columns(self)])
 
     def of_rows(self, rows: slice | Flags | Integers) -> "Readings":
         return Readings(*(each[rows] for each in vars(self).values()))
