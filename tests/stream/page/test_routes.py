@@ -47,6 +47,8 @@ def test_the_riskiest_come_first_and_the_totals_are_the_gauges(worker):
     (late,) = cases(worker, status="overdue")["cases"]
     assert late.pop("reason").startswith("quiet for 6 days after Assign; 9 in 10 cases move")
     assert late["deadline"] <= late.pop("checked") <= late["as_of"]
+    clock = late.pop("targets")["default"]
+    assert (clock["allowed_seconds"], clock["used_seconds"]) == (100 * HOUR, 148 * HOUR)
     assert late == {
         "case_id": "T-late",
         "status": "overdue",
@@ -60,6 +62,8 @@ def test_the_riskiest_come_first_and_the_totals_are_the_gauges(worker):
         "deadline_source": "event",
         "paused": False,
         "as_of": stamp(NOW),
+        "target": "default",
+        "needs_seeding": False,
     }
 
 
