@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from deploy.servers import Prometheus
 from forecase.simulation import simulate
@@ -47,6 +48,8 @@ def _configuration(workers):
 def scraped(kafka, redis, _first_registry, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scraped")
     events = simulate(300, seed=1, pace=1.5, finish=False)
+    # The events' clock reaches the last event's time once two cases in a row have it.
+    events.append(replace(events[-1], case_id="T-last"))
     with Deployment(kafka.address, redis.url, _first_registry.folder, folder) as live:
         workers = live.serve_pair("--clock", "events")
         (folder / "prometheus.yml").write_text(_configuration(workers))
@@ -54,7 +57,8 @@ def scraped(kafka, redis, _first_registry, tmp_path_factory):
             scraped = Scraped(live.process, events, workers, prometheus)
             # Rates need a scrape from before the events.
             wait_until(lambda: scraped.values("forecase_partitions") == [2, 2])
-            live.send([*events, *[b"not an event"] * 50])
+            live.send([*events[:-2], *[b"not an event"] * 50])
+            live.send(events[-2:], partition=0)
             wait_until(lambda: scraped.values("sum(forecase_events_total)") == [len(events)])
             wait_until(lambda: scraped.values("sum(forecase_rejections_total)") == [50])
             yield scraped
