@@ -27,9 +27,7 @@ def test_the_readmes_first_steps_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     log = succeed("simulate", "--cases", 60).stdout
     Path("tickets.csv").write_text(log)
-    (block,) = re.findall(
-        r"```sh\n(forecase init.*?)```", (ROOT / "README.md").read_text(), re.S
-    )
+    (block,) = re.findall(r"```sh\n(forecase init.*?)```", (ROOT / "README.md").read_text(), re.S)
     for line in block.splitlines():
         output = succeed(*shlex.split(line.partition(">")[0], comments=True)[1:]).stdout
     assert output.count('"trigger":"event"') == log.count("\n") - 1
