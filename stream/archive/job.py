@@ -59,6 +59,7 @@ class Archiver:
 
     def run(self, stop: threading.Event) -> None:
         """After an outage or a full disk, go on from the last file: Kafka still has the rest."""
+        pa.set_memory_pool(pa.system_memory_pool())  # the default one keeps what a merge frees
         self._topics.ensure("events")
         self._topics.check_rights("events", "READ")
         self._path.mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import msgspec
-from msgspec.structs import replace as amend
+from msgspec import structs
 
 from forecase.stream.checkpoint.fencing import Claim, claim_partitions, write_fenced
 from forecase.stream.checkpoint.outbox import OutboxEntry, publish, read_outbox
@@ -68,6 +68,8 @@ class Committer:
         # What this worker has published, which stands in where Kafka refused an offset commit.
         self._published: dict[int, CommittedOffset] = {}
         self._kafka_is_current = True
+        # The last checkpoint that may have been written, until its messages are published.
+        self._unpublished: Checkpoint | None = None
 
     @property
     def latest(self) -> StoredOffsets:
@@ -96,6 +98,8 @@ class Committer:
                         if partition in partitions and each.topic_id == claim.stored.topic_id
                     }
                     self._commit_offsets(own)
+                if self._unpublished and self._unpublished.changes.outbox_key == key:
+                    self._report_published(self._unpublished)
                 self._store.clear_outbox(key)
         if not claim.stored.rebuild:
             self._commit_offsets(self._to_commit(claim.stored))
@@ -114,7 +118,9 @@ class Committer:
         states = {key: before.of(key) for key in self.partitions} | (states or {})
         after = replace(
             before,
-            partitions={k: amend(each, sequence=each.sequence + 1) for k, each in states.items()},
+            partitions={
+                k: structs.replace(each, sequence=each.sequence + 1) for k, each in states.items()
+            },
             rebuild={} if ends_rebuild else before.rebuild,
         )
         changes.expected_metadata = before.to_metadata(self.partitions)
@@ -128,7 +134,7 @@ class Committer:
     def commit(self, checkpoint: Checkpoint) -> None:
         """Returns after step 2. After a `CaseConflictError`, the caller may prepare another."""
         self._await_pending()
-        self._commit_thread.submit(partial(write_fenced, self._store, checkpoint.changes))
+        self._commit_thread.submit(partial(self._write, checkpoint))
         self._commit_thread.wait()
         self._stored = checkpoint.offsets
         self._commit_thread.submit(partial(self._publish, checkpoint))
@@ -145,7 +151,7 @@ class Committer:
         """Start the pending checkpoint's steps 2 to 5, and do not wait."""
 
         def run(checkpoint: Checkpoint) -> None:
-            write_fenced(self._store, checkpoint.changes)
+            self._write(checkpoint)
             self._publish(checkpoint)
 
         if self._pending and not self._is_flushed:
@@ -156,6 +162,11 @@ class Committer:
         """Until both threads are idle."""
         self._commit_thread.wait()
         self._offset_thread.wait()
+
+    def _write(self, checkpoint: Checkpoint) -> None:
+        """Step 2. It may have taken effect even if it raises."""
+        self._unpublished = checkpoint
+        write_fenced(self._store, checkpoint.changes)
 
     def _publish(self, checkpoint: Checkpoint) -> None:
         """Steps 3 to 5."""
@@ -168,10 +179,14 @@ class Committer:
 
         if entry.messages:
             publish(self._producer, entry.messages)
+        self._report_published(checkpoint)
         self._offset_thread.wait()
         is_news = checkpoint.has_advanced or not self._kafka_is_current
         if entry.messages or (is_news and not checkpoint.offsets.rebuild):
             self._offset_thread.submit(finish)
+
+    def _report_published(self, checkpoint: Checkpoint) -> None:
+        self._unpublished = None
         checkpoint.on_published()
 
     def _commit_offsets(self, offsets: dict[int, CommittedOffset]) -> None:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from msgspec.structs import replace as amend
+from msgspec import structs
 
 from forecase.stream.errors import TaskRestartError
 from forecase.stream.kafka.mirror import translate_offsets
@@ -69,7 +69,7 @@ def claim_partitions(
         if not stored.rebuild:
             logger.warning("Redis has lost state. Rebuilding it from the events topic.")
         stored.rebuild = {
-            key: amend(each, offset=min(each.offset, topic.end[key]))
+            key: structs.replace(each, offset=min(each.offset, topic.end[key]))
             for key, each in committed.items()
         }
 
@@ -77,7 +77,7 @@ def claim_partitions(
     for partition in partitions:
         state, known = stored.of(partition), committed.get(partition)
         if known is not None:
-            state = amend(state, offset=max(state.offset, known.floor), floor=known.floor)
+            state = structs.replace(state, offset=max(state.offset, known.floor), floor=known.floor)
         first, end = topic.first.get(partition, 0), topic.end.get(partition, 0)
         if state.offset > end:
             logger.error("Kafka has lost the end of partition %d, from offset %d.", partition, end)
@@ -87,7 +87,7 @@ def claim_partitions(
                 "Partition %d no longer holds offsets %d to %d. Their cases lack those events.",
                 *(partition, state.offset, first - 1),
             )
-        stored.partitions[partition] = amend(
+        stored.partitions[partition] = structs.replace(
             state,
             owner=secrets.token_hex(8),
             sequence=max(state.sequence, known.sequence if known else 0) + 1,

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace as amend
+from msgspec.structs import replace
 
 from forecase.events.event import Event
 from forecase.stream.kafka.topics import TopicOffsets
@@ -62,7 +62,7 @@ class Watermark:
         times = {"event_time": self._event_time}
         if self._waiting and is_reached(self._waiting[0][1]):
             times["watermark"] = self._waiting[0][0]
-        return {key: amend(stored.of(key), offset=at, **times) for key, at in offsets.items()}
+        return {key: replace(stored.of(key), offset=at, **times) for key, at in offsets.items()}
 
 
 def min_watermark(stored: StoredOffsets, partitions: Iterable[int]) -> float | None:

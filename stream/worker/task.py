@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
 
-from msgspec.structs import replace as amend
+from msgspec.structs import replace
 
 from forecase.config.settings import WorkerOptions
 from forecase.events.decoder import EventDecoder
@@ -112,7 +112,7 @@ class StreamTask:
 
     def _states_at(self, offsets: dict[int, int]) -> dict[int, PartitionState]:
         states = self._watermark.advance(self._committer.latest, offsets)
-        return {key: amend(each, rules=self._rules_key) for key, each in states.items()}
+        return {key: replace(each, rules=self._rules_key) for key, each in states.items()}
 
     def _seek(self) -> None:
         paused = [key for key, at in self._positions.items() if at >= self._limit(key)]
@@ -207,7 +207,9 @@ class StreamTask:
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
         changes.names = step_names(steps)
         states = self._states_at(ends)
-        states |= {key: amend(states[key], last_read=each) for key, each in batch.last_read.items()}
+        states |= {
+            key: replace(states[key], last_read=each) for key, each in batch.last_read.items()
+        }
         if publish:
             messages = [*encode_result(result), batch.dead_letters(context.topics.options)]
             record = partial(context.metrics.record_batch, batch, result)

@@ -163,7 +163,7 @@ class Member:
         self.world, self.assignment, self.positions, self.paused = world, None, {}, ()
         version = secrets.token_hex(2)
         monitor = Monitor(world.model.amended(version=version), world.rules, baseline=True)
-        models = SimpleNamespace(monitor=monitor, version=version, refresh=lambda: None)
+        models = SimpleNamespace(monitor=monitor, version=version, refresh=lambda: None, refusal="")
         kafka, self.health = world.guarded(world), Health()
         store = world.guarded(world.store)
         commits = Committer(store, self, kafka, self, self)
@@ -330,6 +330,22 @@ def test_an_idle_worker_makes_good_an_offset_commit_that_kafka_did_not_take(mode
     for _ in range(5):
         world.step()
     assert world.group[0][0] == len(events)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_lone_worker_counts_each_event_once_through_outages(seed, model):
+    world, chance = lone_worker(model, events := simulate(25)), random.Random(seed)
+
+    def outage():
+        if chance.random() < 0.05:
+            raise OutageError("Kafka", "away")
+
+    for hazard in (outage, lambda: None):
+        world.hazard = hazard
+        for _ in range(len(events)):
+            world.step()
+    totals = {s.name: s.value for each in world.members[0].metrics.collect() for s in each.samples}
+    assert totals["forecase_events_total"] == len(events)
 
 
 def test_a_backlog_is_worked_off_with_deferred_checkpoints_and_one_claim(model, monkeypatch):
