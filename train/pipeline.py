@@ -133,6 +133,8 @@ def _typical_duration(examples: Examples) -> float:
     """The time that `TYPICAL_SHARE` of the cases kept, counting the open ones."""
     prefixes, censoring = examples.prefixes, examples.censoring
     rows = prefixes.is_first & ~examples.partial
-    ends = np.where(censoring.is_over, prefixes.run_ends, censoring.horizon)
+    ends = np.where(
+        censoring.is_over, prefixes.run_ends, prefixes.observed_until(censoring.horizon)
+    )
     durations = Survival((ends - prefixes.time)[rows], censoring.is_over[rows])
     return float(durations.quantiles(np.array([TYPICAL_SHARE]))[0])

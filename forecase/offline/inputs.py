@@ -11,7 +11,7 @@ from forecase.config.targets import ROLES
 from forecase.errors import ForecaseError, did_you_mean
 from forecase.events.event import Event
 from forecase.events.overlap import join_logs
-from forecase.events.synced import without_gone
+from forecase.events.synced import without_notices
 from forecase.models.card import Recipe
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def read_events(
 ) -> list[Event]:
     """The events of all the logs in time order, counted once where the logs overlap."""
     read = [list(_read(log, reading, rules, attributes).events()) for log in logs]
-    return without_gone(join_logs(read))
+    return without_notices(join_logs(read))
 
 
 def read_for_training(
@@ -50,7 +50,7 @@ def read_for_training(
     for message in _missing_attributes("--attribute", recipe.attributes, read):
         raise ForecaseError(message)
     _doubt_rules(recipe.rules, Rules(), read)
-    return without_gone(join_logs([list(log.events()) for log in read]))
+    return without_notices(join_logs([list(log.events()) for log in read]))
 
 
 def read_for_predicting(

@@ -45,10 +45,11 @@ def end_of_log(times: Floats) -> float:
 
 
 def infer_censoring(prefixes: Prefixes, steps: Integers, rules: Rules, horizon: float) -> Censoring:
-    """An infinite horizon declares every case finished."""
+    """An infinite horizon declares every case finished, but those whose end is unknown."""
     named = bool(rules.end_activity) or _are_flagged(prefixes, steps, horizon)
     if horizon == np.inf:
-        return Censoring(np.ones(len(prefixes)), horizon, named)
+        is_over = prefixes.ended[prefixes.last_rows] | np.isinf(prefixes.gone_after)
+        return Censoring(is_over.astype(float), horizon, named)
     over = prefixes.ended.astype(float)
     if not named:
         over = np.maximum(over, _infer_ends(prefixes, steps, horizon))
@@ -105,6 +106,8 @@ def count_cases(prefixes: Prefixes, censoring: Censoring) -> dict[str, int]:
     def reason(row: int) -> str:
         if prefixes.ended[row]:
             return "finished: reached a named end"
+        if prefixes.gone_after[row] < np.inf and not is_over[row]:
+            return "open until gone from an export of open cases"
         if censoring.horizon == np.inf:
             return "finished: declared with --all-finished"
         if censoring.ends_are_named:

@@ -62,17 +62,18 @@ class ClockLabeller:
         """`over` says whether each row's run is taken to have ended."""
         if not self.indices:
             return []
-        now, log_ends = prefixes.time[rows] + silence, min(log_ends, LATEST)
+        now = prefixes.time[rows] + silence
+        until = prefixes.observed_until(min(log_ends, LATEST))[rows]
         final = rows + prefixes.to_final[rows]
         # A case that was reopened may be open again, though this run of it is over.
         case_is_over = over & (prefixes.ended[final] | (final == prefixes.last_rows[rows]))
-        last_seen = np.where(case_is_over, prefixes.time[final], log_ends)
+        last_seen = np.where(case_is_over, prefixes.time[final], until)
         used, _ = working_time(self.sla, prefixes.clocks[rows], now)
         used_in_all, _ = working_time(self.sla, prefixes.clocks[final], last_seen)
 
         def of_clock(index: int) -> TimeLeftLabels:
             target = self.sla.until_end if index == CASE else self.sla.targets[index]
-            horizon = target.calendar.between_many(now, log_ends)
+            horizon = target.calendar.between_many(now, until)
             if index == CASE:
                 until_end = target.calendar.between_many(now, prefixes.run_ends[rows])
                 everywhere = np.ones(len(rows), bool)

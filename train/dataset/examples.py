@@ -136,7 +136,7 @@ class Examples:
         """Until the next event, until the end, and until each SLA clock stops."""
         prefixes, (rows, silence, over) = self.prefixes, samples
         now, everywhere = prefixes.time[rows] + silence, np.ones(len(rows), bool)
-        horizon = self.censoring.horizon - now
+        horizon = prefixes.observed_until(self.censoring.horizon)[rows] - now
 
         def until(time: Floats, observed: Flags) -> TimeLeftLabels:
             seconds = np.where(observed, time - now, horizon)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from forecase.events.event import Event
+from forecase.events.synced import last_seen_open
 from forecase.models.case.hashing import case_key
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
@@ -36,6 +37,7 @@ class Prefixes:
     run_ends: Floats  # the time of the run's last event
     to_last: Integers  # how many rows further on that event is
     to_final: Integers  # likewise the case's last event, after any reopening
+    gone_after: Floats  # when a case that left an export of open cases was last seen, or else inf
     clocks: ClockArray  # [rows, targets]
     applies: Flags  # [rows, targets]: the target's `when` holds
 
@@ -60,16 +62,21 @@ class Prefixes:
         return np.arange(len(self)) + self.to_last
 
     def gaps(self, horizon: float) -> Floats:
-        """Seconds until the next event, or until `horizon` after the last of a run."""
-        return np.where(self.is_last, horizon, self.next_time) - self.time
+        """Seconds until the next event, or after the last of a run until `observed_until`."""
+        return np.where(self.is_last, self.observed_until(horizon), self.next_time) - self.time
+
+    def observed_until(self, horizon: float) -> Floats:
+        """Each row's censoring time: the log's `horizon`, unless its case had gone before."""
+        return np.minimum(self.gone_after, horizon)
 
 
 def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
     """Follow events, given in time order, through the same updater as a worker."""
     cases: defaultdict[str, Case] = defaultdict(Case)
     snapshots: defaultdict[str, list[Case]] = defaultdict(list)
+    gone_after: dict[str, float] = {}
     for event in events:
-        case = cases[event.case_id]
+        case, gone_after[event.case_id] = cases[event.case_id], last_seen_open(event)
         if not case.is_repeat(event):
             was_running = case.ended_at is None
             updater.apply(case, event)
@@ -98,6 +105,7 @@ def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
         run_ends=time[last_rows],
         to_last=last_rows - rows,
         to_final=np.cumsum(lengths, dtype=np.int64)[number] - 1 - rows,
+        gone_after=np.array([gone_after[each] for each in snapshots], float)[number],
         clocks=clock_array(states.tolist(), len(updater.sla.targets)),
         applies=np.column_stack([_applies(each, states) for each in updater.sla.targets]),
     )

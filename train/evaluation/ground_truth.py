@@ -87,6 +87,7 @@ def join_ground_truth(
             "start": [state.start for state in prefixes.states],
             "is_last": prefixes.is_last,
             "over": over,
+            "horizon": prefixes.observed_until(censoring.horizon),
             "true_next": np.where(prefixes.is_last, END_NAME, np.roll(named, -1)),
             "next_time": np.where(prefixes.is_last & ~over, np.inf, prefixes.next_time),
             "ends_at": np.where(over, prefixes.run_ends, np.inf),
@@ -102,7 +103,7 @@ def join_ground_truth(
     rows = snapshots[is_event].join(
         truth.drop(columns=["prefix", "case_id", "position"]), on="prefix"
     )
-    rows["horizon"] = censoring.horizon - rows["as_of"]
+    rows["horizon"] -= rows["as_of"]
     rows["true_gap"] = rows["next_time"] - rows["as_of"]
     rows["true_remaining"] = rows["ends_at"] - rows["as_of"]
     default = outcomes[DEFAULT_TARGET][["risk", "deadline", "late", "decided"]][is_event]
@@ -121,7 +122,8 @@ def _outcomes(
     then = read_clocks(prefixes.states[prefix].tolist(), snapshots["as_of"].to_numpy(float))
     last_rows, case = np.unique(prefix + prefixes.to_final[prefix], return_inverse=True)
     is_over = censoring.is_over[last_rows]
-    last_seen = np.where(is_over, prefixes.time[last_rows], censoring.horizon)
+    horizon = prefixes.observed_until(censoring.horizon)
+    last_seen = np.where(is_over, prefixes.time[last_rows], horizon[last_rows])
     final = read_clocks(prefixes.states[last_rows].tolist(), last_seen, None, is_over)
     # One that is overdue as the log ends can no longer be met.
     is_late = final.applies & (final.verdict == OVERDUE)
@@ -142,7 +144,7 @@ def _outcomes(
             on_time=is_met[case, index],
             last_deadline=final.deadline[case, index],
             # Quick cases are decided sooner, so a deadline beyond the log leaves them out too.
-            decided=(at_stake & has_result[case])[:, index] & (deadline <= censoring.horizon),
+            decided=(at_stake & has_result[case])[:, index] & (deadline <= horizon[prefix]),
         )
 
     return {name: of_target(index, name) for index, name in enumerate(targets)}

@@ -21,7 +21,8 @@ def count_lookup(examples: Examples) -> Lookup:
         censoring.is_over,
         prefixes.gaps(censoring.horizon),
     )
-    remaining = np.where(over, prefixes.run_ends, censoring.horizon) - prefixes.time
+    until = prefixes.observed_until(censoring.horizon)
+    remaining = np.where(over, prefixes.run_ends, until) - prefixes.time
     timed = examples.has_durations(pooled, over)
 
     def quantiles(seconds: Floats, observed: Flags, rows: Integers) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecase.config.settings import LogOptions, Rules, settings_of
-from forecase.events.synced import without_gone
+from forecase.events.synced import without_notices
 from forecase.logs import EventLog, read_log
 from forecase.logs.columns import OPTION_OF_FIELD
 from forecase.logs.reading import read_columns
@@ -47,7 +47,7 @@ def propose_settings(path: Path, reading: LogOptions) -> str:
     sampled = set(cases[:: -(-len(cases) // SAMPLED_CASES)])
     rows = log.table["case_id"].isin(sampled)
     sample = replace(log, table=log.table[rows], attributes=log.attributes[rows])
-    events, random = without_gone(list(sample.events())), np.random.default_rng(0)
+    events, random = without_notices(list(sample.events())), np.random.default_rng(0)
 
     unruled = prepare(events, Recipe(), random).examples
     ending = propose_ends(stays, count_ends(unruled.prefixes, unruled.censoring), sampled)

@@ -3,14 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
-from forecase.config.settings import LogOptions, Rules
+from forecase.config.settings import Rules
 from forecase.events.event import Event
 from forecase.events.synced import BACK, GONE, LAST, MORE, SYNCED
 from forecase.models.monitor.monitor import Monitor
-from forecase.offline.inputs import read_events
 from forecase.simulation import BEGINS
 from forecase.times import DAY, HOUR
-from tests.support.commands import export
 
 RULES = Rules(deadline="30d", target=("fix.allowed=30d", "reply.stop=Triage", "reply.allowed=1d"))
 TICKET = [Event("c", "Open", BEGINS), Event("c", "Triage", BEGINS + HOUR)]
@@ -52,12 +50,6 @@ def test_an_old_open_case_is_watched_once_all_of_its_export_has_come(model):
     monitor.advance([more], cases, [now])
     assert cases["c"].live
     assert monitor.check(cases, now + 60).predictions == []
-
-
-def test_nothing_is_learned_from_a_gone_case_unless_it_returned(tmp_path):
-    returned = [replace(each, case_id="d") for each in (*TICKET, GOES, RETURNS)]
-    log = export(tmp_path / "log.csv", [*TICKET, GOES, *returned])
-    assert read_events([log], LogOptions(), Rules()) == returned[:2]
 
 
 def test_a_miss_between_two_exports_is_taken_back(model):
