@@ -14,6 +14,7 @@ from forecase.models.case.hashing import resource_key, step_key
 
 RECENT_EVENTS = 12
 MAX_TOTALS = 32
+MAX_ATTRIBUTE_CHARACTERS = 128
 
 # Each layout twice: `struct` packs one record, numpy reads a batch of them.
 RECENT = struct.Struct("<dQI")
@@ -92,6 +93,8 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     sampled_pending: bytes = b""
     partition: int = -1  # of its last event from the topic, whose worker also fires its timer
     is_gone: bool = False  # from an export of open cases, so closed with no result
+    resource: str = ""  # of its last event, by name: the assignee
+    outcome: tuple[float, int] | None = None  # the time and step that first decided one
 
     @property
     def is_taken_as_finished(self) -> bool:
@@ -117,6 +120,7 @@ class Case(msgspec.Struct, array_like=True, gc=False):
         if is_last:
             self.time, self.step = time, step
             self.activity, self.lifecycle = event.activity, event.lifecycle
+            self.resource = event.resource[:MAX_ATTRIBUTE_CHARACTERS]
             self.recent = (self.recent + record)[-_RECENT_BYTES:]
         else:
             times = [each[0] for each in RECENT.iter_unpack(self.recent)]

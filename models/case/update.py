@@ -10,7 +10,13 @@ from msgspec.structs import replace
 from forecase.config.settings import Rules
 from forecase.events.event import Event, as_text
 from forecase.models.case.hashing import step_key
-from forecase.models.case.state import RECENT_DTYPE, STANDING, TOTAL_DTYPE, Case
+from forecase.models.case.state import (
+    MAX_ATTRIBUTE_CHARACTERS,
+    RECENT_DTYPE,
+    STANDING,
+    TOTAL_DTYPE,
+    Case,
+)
 from forecase.models.case.timeline import (
     DEADLINE,
     END,
@@ -24,8 +30,6 @@ from forecase.models.sla.clock import clocks_of, new_clock, update_clocks
 from forecase.models.sla.milestones import add_milestone, replay_milestones
 from forecase.models.sla.rule_change import adopt_rules
 from forecase.models.sla.targets import Sla, comparable
-
-MAX_ATTRIBUTE_CHARACTERS = 128
 
 
 class CaseUpdater:

@@ -75,5 +75,5 @@ def test_only_a_reopening_activity_restarts_an_ended_case():
 def test_nothing_unused_is_kept():
     event = Event("c", "A", 1.0, "ann", attributes={"team": "x", "diagnosis": "private"})
     case = case_of([event], Rules(label=("team",), no_resources=True))
-    assert case.attributes == {"team": "x"}
+    assert (case.attributes, case.resource) == ({"team": "x"}, "")
     assert case.recent == case_of([Event("c", "A", 1.0)]).recent
