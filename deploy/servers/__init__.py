@@ -13,6 +13,7 @@ from .monitoring import Alertmanager, Prometheus
 from .ports import free_port
 from .programs import require
 from .redis import Redis
+from .redis_groups import RedisCluster, RedisSentinel
 from .server import Server
 
 __all__ = [
@@ -20,6 +21,8 @@ __all__ = [
     "Kafka",
     "Prometheus",
     "Redis",
+    "RedisCluster",
+    "RedisSentinel",
     "Secrets",
     "Server",
     "ServerError",

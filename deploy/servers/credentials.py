@@ -25,6 +25,12 @@ extendedKeyUsage = serverAuth
 subjectKeyIdentifier = hash
 authorityKeyIdentifier = keyid:always
 subjectAltName = IP:{HOST}, DNS:localhost
+[client]
+basicConstraints = critical, CA:FALSE
+keyUsage = critical, digitalSignature
+extendedKeyUsage = clientAuth
+subjectKeyIdentifier = hash
+authorityKeyIdentifier = keyid:always
 """
 
 _NEW_KEY = "req -config openssl.cnf -newkey rsa:2048 -nodes -sha256"
@@ -34,16 +40,21 @@ _OPENSSL_STEPS = (
     f"{_NEW_KEY} -subj /CN=localhost -keyout server.key -out server.csr",
     "x509 -req -in server.csr -CA ca.pem -CAkey ca.key -set_serial 2 -sha256 -out server.pem"
     " -days 30 -extfile openssl.cnf -extensions server",
+    f"{_NEW_KEY} -subj /CN=forecase -keyout client.key -out client.csr",
+    "x509 -req -in client.csr -CA ca.pem -CAkey ca.key -set_serial 3 -sha256 -out client.pem"
+    " -days 30 -extfile openssl.cnf -extensions client",
 )
 
 
 @dataclass(frozen=True)
 class Secrets:
-    """A certificate for 127.0.0.1 and localhost, the authority that signed it, and one user."""
+    """A certificate for 127.0.0.1 and localhost, its authority, and one user with a certificate."""
 
     ca_file: Path
     certificate_file: Path
     key_file: Path
+    client_certificate_file: Path
+    client_key_file: Path
     username: str
     password: str = field(repr=False)
 
@@ -57,11 +68,14 @@ class Secrets:
             run([openssl, *step.split()], cwd=folder, failure="Could not make a certificate")
         # Without its key the authority can sign nothing more, so trusting it is harmless.
         (folder / "ca.key").unlink()
-        (folder / "server.key").chmod(0o600)
+        for key in folder.glob("*.key"):
+            key.chmod(0o600)
         return cls(
             ca_file=folder / "ca.pem",
             certificate_file=folder / "server.pem",
             key_file=folder / "server.key",
+            client_certificate_file=folder / "client.pem",
+            client_key_file=folder / "client.key",
             username="forecase",
             # Hexadecimal needs no quoting in a URL or in any server's configuration.
             password=secrets.token_hex(16),

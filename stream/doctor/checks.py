@@ -7,6 +7,7 @@ from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.doctor.findings import Finding, Note, finding
+from forecase.stream.doctor.redis_checks import check_redis, check_sentinels
 from forecase.stream.doctor.rule_checks import check_rules, compare_with_workers
 from forecase.stream.doctor.sample_checks import check_messages, check_zone, compare_with_model
 from forecase.stream.doctor.sampling import sample_events
@@ -14,6 +15,7 @@ from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
 from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
 from forecase.stream.kafka.topics import NotAllowedError, Topics
 from forecase.stream.state.redis import RedisStore
+from forecase.stream.state.redis_connection import SentinelConnection
 from forecase.times import DAY, describe_duration
 
 MIN_RETENTION = DAY
@@ -28,7 +30,9 @@ def examine(
     yield (model := finding("model", lambda: f"version {monitor().model.card.version}"))
     if model.passed:
         yield from check_rules(monitor())
-    yield (redis := finding("Redis", partial(_redis, store)))
+    if isinstance(store.connection, SentinelConnection):
+        yield finding("Sentinels", partial(check_sentinels, store.connection))
+    yield (redis := finding("Redis", partial(check_redis, store)))
     if model.passed and redis.passed:
         yield finding("workers", lambda: compare_with_workers(store, monitor()))
     yield (kafka := finding("Kafka", lambda: f"{topics.brokers()} at {topics.options.kafka}"))
@@ -47,12 +51,6 @@ def examine(
             yield finding("time zone", lambda: check_zone(sample()))
         if model.passed and messages.passed and sample().events:
             yield from compare_with_model(sample(), monitor())
-
-
-def _redis(store: RedisStore) -> str:
-    store.check()
-    store.try_writing()
-    return "writable, and never evicts"
 
 
 def _topic(topics: Topics, kind: str) -> str:

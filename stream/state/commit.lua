@@ -1,11 +1,13 @@
 -- Writes Changes (store.py) if the metadata and the cases are as the worker last saw them.
--- ARGV: the key prefix, the lists and maps in MessagePack, the expected versions end to end,
--- the outbox entry, then each case's new state.
+-- KEYS: the key prefix. A Cluster routes by it, and as no key has that name, it refuses the whole
+-- script while the slot migrates.
+-- ARGV: the lists and maps in MessagePack, the expected versions end to end, the outbox entry,
+-- then each case's new state.
 --
 -- Redis does not roll a script back. So when a command fails, it and those after it are kept in a
 -- redo log, and no later write gets past that log until it has run.
 
-local prefix, changes, versions, outbox = ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[3], ARGV[4]
+local prefix, changes, versions, outbox = KEYS[1], cmsgpack.unpack(ARGV[1]), ARGV[2], ARGV[3]
 local metadata, redo, ids = prefix .. "ledger", prefix .. "redo", changes.case_ids
 
 -- Lua can pass only so many arguments at once.
@@ -88,12 +90,12 @@ local open, ranked, timers = {}, {}, {}
 for i, id in ipairs(ids) do
     local shard, due = changes.shards[i], changes.due[i]
     if due ~= "null" then
-        push(open, keys[i], ARGV[4 + i])
+        push(open, keys[i], ARGV[3 + i])
         timers[shard] = timers[shard] or {}
         push(timers[shard], due, id)
         push(ranked, changes.risk[i], id)
     else
-        add("SET", keys[i], ARGV[4 + i], "PX", changes.keep_milliseconds)
+        add("SET", keys[i], ARGV[3 + i], "PX", changes.keep_milliseconds)
         if shard >= 0 then
             add("ZREM", prefix .. "due:" .. shard, id)
             add("ZREM", prefix .. "risk", id)

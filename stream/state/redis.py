@@ -1,22 +1,18 @@
 """The store in Redis. docs/storage.md lists its keys."""
 
+import copy
 import logging
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import secrets
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
-from typing import Any
 
-import hiredis
 import msgspec
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from forecase.config.parsers import split_url
 from forecase.errors import ForecaseError
-from forecase.stream.errors import TIMEOUT_SECONDS, reaching
+from forecase.stream.state.redis_connection import ClusterConnection, connect
 from forecase.stream.state.store import (
+    ABSENT,
     MAX_NAMES,
     SHARDS,
     STATE_FORMAT,
@@ -46,26 +42,9 @@ class RedisStore:
     """A `Store` for any thread. It connects when it is first used."""
 
     def __init__(self, url: str, process: str) -> None:
-        try:
-            if url.startswith("redis") and not split_url(url, "redis", "rediss"):
-                raise ValueError
-            # No retries: whether a write happened is for the worker to find out.
-            self._redis = redis.Redis.from_url(
-                url,
-                socket_timeout=TIMEOUT_SECONDS,
-                socket_connect_timeout=TIMEOUT_SECONDS,
-                retry=Retry(NoBackoff(), 0),
-                protocol=2,
-            )
-            self._redis.connection_pool.make_connection()
-        except (ValueError, TypeError):
-            raise ForecaseError(
-                "--redis is not a Redis URL. Write redis://HOST:PORT, or "
-                "rediss://:PASSWORD@HOST:PORT for TLS, with the password percent-encoded."
-            ) from None
-        settings = self._redis.connection_pool.connection_kwargs
-        self._where = settings.get("path") or f"{settings.get('host')}:{settings.get('port', 6379)}"
-        self._prefix = f"{process}:"
+        self.connection = connect(url, process)
+        self._call, self._call_in_bulk = self.connection.call, self.connection.call_in_bulk
+        self._prefix = self.connection.prefix
 
     def write(self, changes: Changes) -> None:
         lists = {
@@ -79,7 +58,7 @@ class RedisStore:
         }
         lists |= {"due": _decimals(changes.due), "risk": _decimals(changes.risk)}
         packed = msgspec.msgpack.encode(lists), b"".join(changes.expected_versions), changes.outbox
-        verdict = self._call_in_bulk("EVAL", _COMMIT, 0, self._prefix, *packed, *changes.states)
+        verdict = self._call_in_bulk("EVAL", _COMMIT, 1, self._prefix, *packed, *changes.states)
         if verdict != b"done":
             raise MetadataConflictError if verdict == b"metadata" else CaseConflictError
 
@@ -126,15 +105,25 @@ class RedisStore:
         ]
 
     def check(self) -> None:
+        info, where = self._call("INFO"), self.connection.where
+        if "sentinel_masters" in info:
+            raise ForecaseError(
+                f"Redis at {where} is a Sentinel. Write --redis as redis+sentinel://{where}/NAME."
+            )
+        if info.get("cluster_enabled") and not isinstance(self.connection, ClusterConnection):
+            raise ForecaseError(
+                f"Redis at {where} is a node of a Cluster. Begin --redis with redis+cluster://, "
+                "or with rediss+cluster:// for TLS."
+            )
         # Managed servers disable CONFIG, but most show the policy here.
-        policy = self._call("INFO", "memory").get("maxmemory_policy")
+        policy = info.get("maxmemory_policy")
         if policy is None:
             logger.warning(
                 "Redis does not show its maxmemory-policy. Make sure that it is noeviction."
             )
         elif policy != "noeviction":
             raise ForecaseError(
-                f"Redis at {self._where} may evict cases: its maxmemory-policy is {policy}. "
+                f"Redis at {where} may evict cases: its maxmemory-policy is {policy}. "
                 "Set maxmemory-policy to noeviction."
             )
         if int(found := self.metadata().get("format", STATE_FORMAT)) > STATE_FORMAT:
@@ -143,9 +132,25 @@ class RedisStore:
             )
 
     def try_writing(self) -> None:
-        """Run a script that writes under the prefix, and leave nothing behind."""
-        script = "redis.call('SET', KEYS[1], 1) redis.call('DEL', KEYS[1])"
-        self._call("EVAL", script, 1, self._prefix + "doctor")
+        """Commit, read and delete cases under a prefix of their own, as a worker would."""
+        trial, ids = copy.copy(self), ["open", "closed"]
+        trial._prefix += f"doctor-{secrets.token_hex(4)}:"
+        changes = Changes(
+            metadata={"absent": ""},
+            case_ids=ids,
+            expected_versions=[ABSENT, ABSENT],
+            states=[b"", b""],
+            shards=[0, 0],
+            due=[0.0, None],
+            risk=[0.0, 0.0],
+            keep_seconds=60,
+        )
+        try:
+            trial.write(changes)
+            trial.states(ids)
+            trial.due(range(SHARDS), 1.0, 1)
+        finally:
+            trial.delete()
 
     def delete(self) -> None:
         cursor = None
@@ -159,31 +164,6 @@ class RedisStore:
     def _hash(self, name: str) -> dict[str, bytes]:
         found = self._call("HGETALL", self._prefix + name)
         return {field.decode(): value for field, value in found.items()}
-
-    def _call(self, *command: object) -> Any:
-        with self._reaching():
-            return self._redis.execute_command(*command)
-
-    def _call_in_bulk(self, *command: Any) -> Any:
-        """Past redis-py's checks of each argument, which take longer than sending it."""
-        pool = self._redis.connection_pool
-        with self._reaching():
-            connection = pool.get_connection()
-            try:
-                connection.send_packed_command([hiredis.pack_command(command)])
-                return connection.read_response()
-            finally:
-                pool.release(connection)
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        with reaching("Redis", self._where, redis.RedisError, OSError):
-            try:
-                yield
-            except redis.ResponseError:
-                # After a failover, only a new connection leads to the new primary.
-                self._redis.connection_pool.disconnect(inuse_connections=False)
-                raise
 
 
 def _decimals(numbers: Sequence[float | None]) -> list[str]:

@@ -103,7 +103,7 @@ def signed_in(secure_kafka, secure_redis, secrets, registry, tmp_path, monkeypat
     """The settings are in variables. The deployment itself comes by the plain ports, as root."""
     deployment = Deployment(secure_kafka.address, secure_redis.url, None, tmp_path)
     process = deployment.process
-    (rule,) = re.findall(r"^ACL SETUSER .*", OPERATIONS, re.MULTILINE)
+    (rule,) = re.findall(r"^ACL SETUSER forecase on .*", OPERATIONS, re.MULTILINE)
     with RedisClient.from_url(secure_redis.url) as client:
         words = rule.replace("~P:", f"~{process}:").replace("PASSWORD", REDIS_PASSWORD).split()
         client.execute_command(*words)
