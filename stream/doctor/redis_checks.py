@@ -1,5 +1,7 @@
 """The doctor's checks of Redis, of its Sentinels and of its Cluster."""
 
+from typing import Any
+
 import redis
 
 from forecase.errors import ForecaseError
@@ -33,7 +35,7 @@ def check_sentinels(connection: SentinelConnection) -> str:
     primaries, problems = set(), []
     for sentinel in connection.sentinel.sentinels:
         try:
-            state = sentinel.sentinel_master(connection.name)
+            state: Any = sentinel.sentinel_master(connection.name)
             if connection.sentinel.check_master_state(state, connection.name):
                 primaries.add(f"{state['ip']}:{state['port']}")
             else:
