@@ -106,6 +106,13 @@ def page_url(text: str) -> str:
     return text.rstrip("/")
 
 
+def ticket_url(text: str) -> str:
+    """The id comes after the host, so that no id can lead to another site."""
+    if not re.fullmatch(r"https?://[^\s/?#@{}\\]+[/?#]\S*\{case_id\}\S*", text):
+        raise ValueError("write it like https://HOST/browse/{case_id}, with no password")
+    return text
+
+
 def duration_text(text: str) -> str:
     """Kept as written, since a day's length depends on the working hours."""
     parse_duration(text)

@@ -14,6 +14,7 @@ from forecase.config.parsers import (
     pair,
     positive_integer,
     probability,
+    ticket_url,
     topic_name,
     value_and_duration,
 )
@@ -106,6 +107,9 @@ class Rules:
     reopen_activity: tuple[str, ...] = setting((), "An activity that reopens one.", "NAME")
     target: tuple[str, ...] = setting((), "A key of a named SLA target.", "NAME.KEY=VALUE")
     label: tuple[str, ...] = setting((), "An attribute to label alerts and gauges with.", "NAME")
+    assignee: str | None = setting(
+        None, "The attribute that says who has a case, or resource.", "NAME"
+    )
     threshold: float | None = setting(
         None, "The risk that raises an alert.  [default: 0.7]", "RISK", or_empty(probability)
     )
@@ -138,7 +142,8 @@ class Rules:
     def attributes(self) -> tuple[str, ...]:
         """Those that the rules read."""
         named = read_targets(filter(None, self.target), TargetRules())
-        names = (*self.label, self.sla_by, *(name for each in named for name in each.attributes))
+        names = [*self.label, self.sla_by, *(name for each in named for name in each.attributes)]
+        names.append(self.assignee)
         return tuple(dict.fromkeys(filter(None, names)))
 
     def over(self, remembered: "Rules") -> "Rules":
@@ -230,6 +235,9 @@ class WorkerOptions:
     http: str = setting("127.0.0.1:8066", "Serves metrics and the page.", "HOST:PORT", address)
     page_url: str = setting(
         "http://127.0.0.1:8066", "Where people reach that page.", "URL", page_url
+    )
+    ticket_url: str | None = setting(
+        None, "Where a case's ticket is, with {case_id} in it.", "URL", or_empty(ticket_url)
     )
     clock: str = setting(
         "wall", "What tells the time: wall, or events.", "CLOCK", one_of("wall", "events")

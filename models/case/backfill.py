@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from forecase.events.event import Event
 from forecase.events.overlap import Known
+from forecase.models.case.moves import Move
 from forecase.models.case.state import RECENT, Case
 from forecase.models.case.timeline import known_events
 from forecase.models.case.update import CaseUpdater, without_repeats
 
 
-def merge_export(updater: CaseUpdater, case: Case, exported: Sequence[Event]) -> bool:
+def merge_export(
+    updater: CaseUpdater, case: Case, exported: Sequence[Event], moves: list[Move]
+) -> bool:
     """Add the events that the case lacks, and note which are known. Returns whether it changed."""
     # Exports often drop the fractions of a second that live events have.
     is_coarse = all(each.time.is_integer() for each in exported)
@@ -25,7 +28,7 @@ def merge_export(updater: CaseUpdater, case: Case, exported: Sequence[Event]) ->
     before, clocks, is_whole = known_events(case), case.clocks, exported[0].time <= case.start
     for event in missing:
         if not case.is_repeat(event):
-            updater.apply(case, event)
+            updater.apply_with_moves(case, event, moves)
     if seen and is_whole:
         # The export has events and attributes that the state has dropped, or never kept.
         exported = list(without_repeats(exported))

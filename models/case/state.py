@@ -43,6 +43,21 @@ _TOTAL_BYTES = TOTAL.size
 _ID_BYTES = 8
 
 
+class Result(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """How a case turned out for one target. The order of the fields is a stored format."""
+
+    target: str
+    status: str  # met, missed or cancelled, or unknown if its earlier events were not seen
+    stopped: float
+    allowed: int
+    used: int
+    labels: dict[str, str]  # as they were then
+    priority: str  # the rules' own name for its time allowed, or "" for the usual time
+    was_watched: bool
+    notice: int | None  # the seconds from its first warning to the deadline that it had then
+    risks: bytes  # in per cent, one for each event while it could still be met
+
+
 class Case(msgspec.Struct, array_like=True, gc=False):
     """A case's state. No field is changed in place, so a shallow copy is a snapshot.
 
@@ -95,6 +110,11 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     is_gone: bool = False  # from an export of open cases, so closed with no result
     resource: str = ""  # of its last event, by name: the assignee
     outcome: tuple[float, int] | None = None  # the time and step that first decided one
+
+    # What the record counts of it. models/monitor/results.py has the layouts.
+    risks: bytes = b""
+    warnings: dict[int, int] | None = None  # `Result.notice`, by each target's key
+    results: tuple[Result, ...] = ()
 
     @property
     def is_taken_as_finished(self) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from forecase.config.settings import Rules
 from forecase.events.event import Event, as_text
 from forecase.models.case.hashing import step_key
+from forecase.models.case.moves import START, Move, delayed_moves
 from forecase.models.case.state import (
     MAX_ATTRIBUTE_CHARACTERS,
     RECENT_DTYPE,
@@ -73,6 +74,19 @@ class CaseUpdater:
             return True
         clocks = self._new_clocks if is_first else clocks_of(case)
         update_clocks(sla, case, clocks, frozen_until=math.inf, by_past_values=False)
+        return True
+
+    def apply_with_moves(self, case: Case, event: Event, moves: list[Move]) -> bool:
+        """`apply`, which also notes the event's moves. What follows a case's end makes none."""
+        step, time, attributes, ended_at = case.step, case.time, case.attributes, case.ended_at
+        if event.time < time and case.position:
+            moves += delayed_moves(case, event)
+        if not self.apply(case, event):
+            return False
+        if case.position == 1:
+            moves.append((START, case.time, case.step, case.time, case.attributes, 1))
+        elif ended_at is None or case.ended_at is None:
+            moves.append((step, time, case.step, case.time, attributes, 1))
         return True
 
     def rerun_clocks(self, case: Case, exported: Sequence[Event], later: list[Entry]) -> None:

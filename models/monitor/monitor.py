@@ -15,6 +15,7 @@ from forecase.events.event import Event
 from forecase.events.messages import Alert, Prediction, Trigger
 from forecase.events.synced import GONE, NOTICES
 from forecase.models.case.backfill import merge_export
+from forecase.models.case.moves import Move
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
 from forecase.models.distribution import UNSEEN, Flags, Floats, Integers
@@ -23,6 +24,7 @@ from forecase.models.monitor.alerts import Alerts
 from forecase.models.monitor.delayed_scoring import DelayedScorer, LiveErrors
 from forecase.models.monitor.forecaster import Estimates, Forecaster
 from forecase.models.monitor.predictions import build_predictions
+from forecase.models.monitor.results import ResultKeeper
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import Standings, has_news, judge, keep_standings
 from forecase.models.monitor.timers import Timers
@@ -56,6 +58,7 @@ class BatchResult:
 
     predictions: list[Prediction] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
     repeats: int = 0
     future_events: int = 0
     unseen_activities: int = 0
@@ -87,6 +90,7 @@ class Monitor:
         self._alerts = Alerts(model, self.sla, self.rules.label)
         self.labels = self._alerts.labels
         self._scorer = DelayedScorer(model)
+        self._results = ResultKeeper(self.sla, self.labels)
         self._vocabulary = model.encoder.vocabulary
         self._baseline = baseline
         self._has_failed = self._has_asked_for_seeds = False
@@ -123,7 +127,7 @@ class Monitor:
             elif received_at is not None and max(event.time, case.time) > received_at + CLOCK_SKEW:
                 event = self._dated_by_its_record(case, event, received_at, result)
             was_running = case.ended_at is None
-            is_last = self._updater.apply(case, event)
+            is_last = self._updater.apply_with_moves(case, event, result.moves)
             if not case.live and (self.by_events or received_at is not None):
                 case.live = self._policy.begins_with(case, event, received_at or 0)
             # A delayed event is answered as of the last check, so that `as_of` never goes back.
@@ -159,14 +163,14 @@ class Monitor:
                         "They raise no alerts for those targets until you run forecase seed."
                     )
 
-    def adopt(self, exports: Iterable[tuple[Sequence[Event], float]], cases: Cases) -> None:
+    def adopt(self, exports: Iterable[tuple[Sequence[Event], float]], cases: Cases) -> list[Move]:
         """Seed cases from their exported events, each as of a time. Nothing is published."""
         self.apply_rules(cases.values())
-        snapshots, checked_at = [], {}
+        snapshots, checked_at, moves = [], {}, list[Move]()
         for events, now in exports:
             case_id = events[0].case_id
             case = cases.setdefault(case_id, Case())
-            if merge_export(self._updater, case, without_future_times(events, now)):
+            if merge_export(self._updater, case, without_future_times(events, now), moves):
                 case.live, case.is_gone = True, False
                 checked_at[case_id] = max(case.scored_at, case.time)
                 snapshots.append(self._silence(case_id, case, max(now, case.time)))
@@ -176,17 +180,20 @@ class Monitor:
             if case.due is not None and has_news(case):
                 # A worker announces it, once the topic's events have had their say.
                 case.due, case.scored_at = max(case.scored_at, before + INSTANT), before
+        return moves
 
-    def follow(self, events: Iterable[Event]) -> Iterator[BatchResult]:
-        """Run a whole log with its cases in memory, and check silences up to its last event."""
-        cases: Cases = {}
+    def follow(
+        self, events: Iterable[Event], cases: Cases | None = None, until: float | None = None
+    ) -> Iterator[BatchResult]:
+        """Run a whole log in memory, and check silences up to `until`, or else its last event."""
+        cases = {} if cases is None else cases
         stream = iter(events)
         while batch := list(islice(stream, 4_096)):
             now = batch[-1].time
             yield self.advance(batch, cases)
         left = iter([item for item in cases.items() if item[1].due is not None])
         while silent := dict(islice(left, 512)):
-            yield self.check(silent, now)
+            yield self.check(silent, now if until is None else until)
 
     def last_snapshot(self, case_id: str, case: Case) -> CaseSnapshot:
         """The case as of its last check. It is not changed."""
@@ -297,6 +304,7 @@ class Monitor:
         result.inference_seconds = perf_counter() - began
         result.errors = self._scorer.update(snapshots, result.predictions, cases)
         result.alerts = self._alerts.build(snapshots, result.predictions, clocks, standings)
+        self._results.update(snapshots, clocks, risk, standings, cases)
         keep_standings(self.sla, snapshots, clocks, risk, standings, cases)
         return result
 

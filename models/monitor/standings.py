@@ -36,6 +36,7 @@ class Standings(NamedTuple):
     level: Integers
     alerted: Integers  # the level that has been announced
     is_news: Flags  # it is announced with this snapshot
+    is_changed: Flags  # the status is not that of the case's snapshot before
 
 
 def judge(
@@ -63,12 +64,13 @@ def judge(
         return np.where(is_first[:, None], stored[field], np.roll(values, 1, axis=0))
 
     # A result is news only as it is reached, and a deadline that is made up never is.
-    is_old_result = (status[order] >= MET) & (status[order] == previous(status[order], "status"))
+    is_changed = status[order] != previous(status[order], "status")
+    is_old_result = (status[order] >= MET) & ~is_changed
     worth_telling = np.where(clocks.source[order] == NO_DEADLINE, FINE, level)
     can_tell = is_live & alerting & ~is_old_result
     alerted = carry_forward(worth_telling, can_tell, is_first, stored["alerted"])
     is_news = alerted != previous(alerted, "alerted")
-    return Standings(status, level[back], alerted[back], is_news[back])
+    return Standings(status, level[back], alerted[back], is_news[back], is_changed[back])
 
 
 def keep_standings(

@@ -65,7 +65,7 @@ def serve(
 @option("--to", "The archive's folder.", Path, metavar="DIR", required=True)
 @option("--keep-archive", "Delete days that are older than this.", parse_duration, metavar="730d")
 @attribute_option
-@settings("rules", Rules, only=["label", "sla_by", "target", "no_resources"])
+@settings("rules", Rules, only=["label", "assignee", "sla_by", "target", "no_resources"])
 @settings("worker", WorkerOptions, only=["skip_existing"])
 @registry_option
 @settings("kafka", KafkaOptions)

@@ -144,5 +144,5 @@ def test_an_export_of_the_earlier_events_completes_the_clock(arrival, begins, ov
     for event in events[first:]:
         updater.apply(case, event)
     least = max(first, len(events) - RECENT_EVENTS, 1)
-    merge_export(updater, case, events[: least + int(overlap * (len(events) - least))])
+    merge_export(updater, case, events[: least + int(overlap * (len(events) - least))], [])
     check(updater, case, events, arrival[1])
