@@ -12,7 +12,8 @@ RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 COPY pyproject.toml ./
 RUN python -c 'import tomllib; \
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
-print(*project["dependencies"], sep="\n")' > requirements.txt \
+print(*project["dependencies"], *project["optional-dependencies"]["schemas"], sep="\n")' \
+    > requirements.txt \
     && pip install --requirement requirements.txt
 COPY . ./
 RUN pip wheel --no-deps --wheel-dir /wheels .

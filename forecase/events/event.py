@@ -1,6 +1,6 @@
 """The event, and its decoding from and encoding to a JSON message on the events topic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -95,6 +95,10 @@ def encode_event(event: Event) -> bytes:
             event.attributes or None,
         )
     )
+
+
+def without_resources(events: Iterable[Event]) -> list[Event]:
+    return [msgspec.structs.replace(each, resource="") for each in events]
 
 
 def to_datetime(seconds: float) -> datetime:

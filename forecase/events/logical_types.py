@@ -15,6 +15,8 @@ _ZONELESS_PER_SECOND = {
     "io.debezium.time.MicroTimestamp": 10**6,
     "io.debezium.time.NanoTimestamp": 10**9,
 }
+# These are on that clock too, but are written with a Z.
+_ZONELESS_TEXTS = ("io.debezium.time.IsoTimestamp", "io.debezium.time.IsoDate")
 _MAX_DIGITS = 1_000
 
 
@@ -47,6 +49,8 @@ def logical_value(value: Any, schema: dict[str, Any]) -> Any:
             return _since_1970(value * 86_400 * 10**6).date().isoformat()
         if type(value) is int and name in _ZONELESS_PER_SECOND:
             return _since_1970(value * 10**6 // _ZONELESS_PER_SECOND[name]).isoformat()
+        if type(value) is str and name in _ZONELESS_TEXTS:
+            return value.removesuffix("Z")
         if name == "org.apache.kafka.connect.data.Decimal":
             return _decimal(value, schema["parameters"]["scale"])
         if name in ("io.debezium.data.VariableScaleDecimal", "confluent.type.Decimal"):

@@ -67,6 +67,19 @@ def read_for_predicting(
     return read
 
 
+def read_for_syncing(
+    log: Path, reading: LogOptions, rules: Rules, attributes: Collection[str] | None
+) -> list[Event]:
+    """With all columns, if `attributes` is None. Warns of those that the export lacks."""
+    from forecase.logs import read_log
+
+    needed = {*rules.attributes, *(attributes or ())}
+    read = read_log(log, reading, None if attributes is None else needed, rules.deadline_column)
+    for message in _missing_attributes("The attribute", needed - {*read.attributes}, [read]):
+        logger.warning(message)
+    return list(read.events())
+
+
 def _read(
     log: "Path | pd.DataFrame", reading: LogOptions, rules: Rules, attributes: Collection[str]
 ) -> "EventLog":

@@ -19,6 +19,10 @@ def prepare_events_topic(topics: Topics, *rights: str) -> None:
     topics.check_rights("events", *rights)
 
 
+def encode_mapped(event: Event) -> bytes:
+    return MAPPED + encode_event(event)[1:]
+
+
 def mapped_batch(events: Sequence[Event]) -> TopicBatch:
-    values = [MAPPED + encode_event(event)[1:] for event in events]
+    values = list(map(encode_mapped, events))
     return TopicBatch("events", [event.case_id for event in events], values)

@@ -14,8 +14,9 @@ from aiohttp import web
 
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
-from forecase.events.event import Event, UnusableMessageError
+from forecase.events.event import Event, UnusableMessageError, decode_event
 from forecase.stream.ingest.authentication import is_authentic
+from forecase.stream.ingest.publish import encode_mapped
 
 logger = logging.getLogger(__name__)
 
@@ -113,6 +114,7 @@ class Receiver:
         for index, record in enumerate(records):
             try:
                 if event := self._decoder.decode(record):
+                    decode_event(encode_mapped(event))  # mapping may take it past a limit
                     events.append(event)
             except UnusableMessageError as error:
                 problems.append({"index": index, "reason": str(error)})

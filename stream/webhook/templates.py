@@ -40,7 +40,9 @@ BUILT_IN: dict[str, Any] = {
         "attachments": [
             {
                 "contentType": "application/vnd.microsoft.card.adaptive",
+                "contentUrl": None,
                 "content": {
+                    "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
                     "type": "AdaptiveCard",
                     "version": "1.2",
                     "body": [
@@ -101,7 +103,9 @@ class BodyTemplate:
                 f"--webhook-template {name!r} is not a file, nor one of {', '.join(BUILT_IN)}."
             )
         try:
-            self._shape = BUILT_IN.get(name) or msgspec.json.decode(Path(name).read_bytes())
+            self._shape = BUILT_IN.get(name) or msgspec.json.decode(
+                Path(name).read_text("utf-8-sig")
+            )
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ForecaseError(
                 f"{name} is not JSON ({error}). Write each placeholder inside quotes."

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from forecase.events.synced import NOTICES
 from forecase.logs import EventLog
 from forecase.times import DAY, WEEK, describe_duration
 from forecase.train.proposal.settings_file import Proposal
@@ -24,7 +25,7 @@ _WAITS_FOR_THE_DESK = re.compile(r"support|agent|assign|triage", re.I)
 
 def stays_of(log: EventLog) -> pd.DataFrame:
     """One row for each time that a case enters a step, with the next step and the time until it."""
-    table = log.table
+    table = log.table[~log.table["activity"].isin(NOTICES)]
     step = table["activity"]
     if table["lifecycle"].nunique() > 1:
         step = step.where(table["lifecycle"] == "", step + "+" + table["lifecycle"])

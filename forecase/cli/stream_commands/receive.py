@@ -1,14 +1,16 @@
 """The receive command."""
 
 import asyncio
+from collections.abc import Sequence
 
 import click
 
 from forecase.cli.options import option, settings, source_options
 from forecase.cli.signals import stop_on_signals
 from forecase.config.parsers import address, positive_number
-from forecase.config.settings import KafkaOptions
+from forecase.config.settings import KafkaOptions, Rules
 from forecase.events.decoder import EventDecoder
+from forecase.events.event import Event, without_resources
 
 
 @click.command()
@@ -34,12 +36,14 @@ from forecase.events.decoder import EventDecoder
     default=2_000,
     show_default=True,
 )
+@settings("rules", Rules, only=["no_resources"])
 @settings("kafka", KafkaOptions)
 @source_options
 def receive(
     listen: str,
     receive_secret: str | None,
     max_rate: float,
+    rules: Rules,
     kafka: KafkaOptions,
     decoder: EventDecoder,
 ) -> None:
@@ -59,7 +63,8 @@ def receive(
     with Topics(kafka) as topics:
         prepare_events_topic(topics, "WRITE")
     producer = Producer(kafka)
-    receiver = Receiver(
-        decoder, lambda events: producer.send([mapped_batch(events)]), receive_secret, max_rate
-    )
-    asyncio.run(receiver.serve(listen, stop))
+
+    def publish(events: Sequence[Event]) -> None:
+        producer.send([mapped_batch(without_resources(events) if rules.no_resources else events)])
+
+    asyncio.run(Receiver(decoder, publish, receive_secret, max_rate).serve(listen, stop))

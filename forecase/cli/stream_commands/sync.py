@@ -17,6 +17,8 @@ from forecase.config.parsers import positive_integer
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
+from forecase.events.event import without_resources
+from forecase.offline.inputs import read_for_syncing
 from forecase.times import find_zone
 
 if TYPE_CHECKING:
@@ -64,7 +66,6 @@ def sync(
     """
     if may_close and not open_only:
         raise ForecaseError("--may-close is for an export of open cases. Give --open-only too.")
-    from forecase.logs import read_log
     from forecase.models.registry import Registry
     from forecase.models.sla.targets import Sla
     from forecase.stream.ingest.publish import prepare_events_topic
@@ -74,11 +75,10 @@ def sync(
     versions = Registry(registry)
     rules, used = rules.over(versions.rules()), None  # with no model, any column may be needed
     if current := versions.current():
-        used = {*attribute, *rules.attributes, *versions.card(current).recipe.attributes}
-    export = list(read_log(log, reading, used, rules.deadline_column).events())
+        used = {*attribute, *versions.card(current).recipe.attributes}
+    export = read_for_syncing(log, reading, rules, used)
     if rules.no_resources:
-        for event in export:
-            event.resource = ""
+        export = without_resources(export)
     with Topics(kafka) as topics, progress("Syncing") as report:
         prepare_events_topic(topics, "WRITE", "READ")
         path = sync_state or Path(f"{kafka.process}.sync")

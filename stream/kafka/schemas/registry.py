@@ -134,6 +134,8 @@ def _client_settings(options: SchemaRegistryOptions) -> dict[str, Any]:
             "--schema-registry is not a URL of a schema registry. Write http://HOST:8081, or "
             "https://USER:PASSWORD@HOST with the password percent-encoded."
         )
+    if options.schema_registry_ca and url.scheme != "https":
+        raise ForecaseError("--schema-registry-ca is for TLS. Write --schema-registry as https://.")
     optional = {
         "basic.auth.user.info": unquote(url.login),
         "ssl.ca.location": options.schema_registry_ca,

@@ -227,6 +227,8 @@ END_OF_16_MARCH = datetime.fromisoformat("2026-03-17T00:00+01:00").timestamp()
         ("timestamp", typed(TEN * 10**6 + 250_000, "time.MicroTimestamp"), NINE + 0.25),
         ("timestamp", typed(TEN * 10**9, "time.NanoTimestamp"), NINE),
         ("timestamp", typed("2026-03-02T09:00:00Z", "time.ZonedTimestamp"), NINE),
+        ("timestamp", typed("2026-03-02T10:00:00Z", "time.IsoTimestamp"), NINE),
+        ("deadline", typed("2026-03-16Z", "time.IsoDate"), END_OF_16_MARCH),
         ("timestamp", typed(int(NINE) * 10**3, "Timestamp"), NINE),
         ("deadline", typed(20_528, "time.Date"), END_OF_16_MARCH),
         ("deadline", typed(20_528, "Date"), END_OF_16_MARCH),

@@ -49,6 +49,13 @@ def test_a_bad_record_is_named_and_none_is_taken():
     assert ([status for status, _ in answers], events) == ([400] * 5 + [413], [])
 
 
+def test_an_event_that_the_workers_would_reject_is_not_confirmed():
+    decoder = EventDecoder(SourceOptions(field=("subject=text", "summary=text")))
+    ((status, answer),), events = post(json.dumps(ONE | {"text": "x" * 200_000}), decoder=decoder)
+    assert (status, events) == (400, [])
+    assert "larger than" in answer["rejected"][0]["reason"]
+
+
 def test_the_rate_is_limited_and_an_outage_is_no_success():
     answers, events = post(json.dumps([ONE] * 50), json.dumps(TWO), max_rate=0.01)
     assert ([status for status, _ in answers], len(events)) == ([200, 429], 50)

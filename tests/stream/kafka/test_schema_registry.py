@@ -1,6 +1,7 @@
 """Confluent's framing, against a mock of the schema registry's REST API."""
 
 import json
+import ssl
 import threading
 import time
 from base64 import b64encode
@@ -21,6 +22,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deploy.servers import free_port
+from deploy.servers.credentials import Secrets
 from forecase.cli.options import topic_decoder
 from forecase.config.settings import SchemaRegistryOptions, SourceOptions
 from forecase.errors import ForecaseError
@@ -163,8 +165,8 @@ def protobuf(schemas):
     return serialized(ProtobufSerializer, schemas, change, record)
 
 
-def decoder_for(url):
-    return topic_decoder(SourceOptions(PATHS), "Europe/Berlin", SchemaRegistryOptions(url))
+def decoder_for(url, ca=None):
+    return topic_decoder(SourceOptions(PATHS), "Europe/Berlin", SchemaRegistryOptions(url, ca))
 
 
 @pytest.fixture(scope="module")
@@ -193,6 +195,25 @@ def test_a_registry_that_fails_is_an_outage(schemas, messages, status, monkeypat
         with pytest.raises(OutageError, match="--schema-registry") as raised:
             decoder_for(url).decode(message)
         assert "desk:p" not in str(raised.value)
+
+
+def test_a_registry_behind_tls_is_trusted_only_with_its_authority(schemas, messages, tmp_path):
+    secrets, context = Secrets.create(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(secrets.certificate_file, secrets.key_file)
+    with MockRegistry() as server:
+        server.schemas, server.subjects = schemas.schemas, schemas.subjects
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, ca = server.url.replace("http:", "https:"), str(secrets.ca_file)
+        assert list(map(decoder_for(url, ca).decode, messages)) == [EVENT] * 4
+        with pytest.raises(OutageError, match="CERTIFICATE_VERIFY_FAILED"):
+            decoder_for(url).decode(messages[0])
+        server.shutdown()
+    for no_certificate in (tmp_path / "missing.pem", secrets.key_file):
+        with pytest.raises(ForecaseError, match="Cannot read --schema-registry-ca"):
+            decoder_for(url, str(no_certificate))
+    with pytest.raises(ForecaseError, match="is for TLS"):
+        decoder_for(schemas.url, ca)
 
 
 def test_an_unknown_schema_is_a_rejection_and_a_bad_address_a_mistake(decoder):
