@@ -13,7 +13,7 @@ from forecase.events.mapping import FALSE_WORDS, REQUIRED_FIELDS, TEXT_FIELDS, T
 from forecase.events.messages import MAX_FIELD_CHARACTERS
 from forecase.logs import limits
 from forecase.logs.cells import TEXT, TIME, column_text
-from forecase.logs.columns import flag, normalised, other_column
+from forecase.logs.columns import flag, other_column
 from forecase.logs.source_table import Column, SourceTable
 from forecase.logs.timestamps.parsing import read_times
 from forecase.logs.timestamps.time_of_day import read_timestamps, refuse_dropped_clock
@@ -48,14 +48,11 @@ def read_attributes(
         return {}
     chosen = set(source.attribute_names) - set(taken) if wanted is None else wanted
     # An archive's columns are all fields: its attributes are only those that were sent as such.
-    names = [] if source.is_archive else list(filter(None, source.names))
-    found = {name: name for name in names if name in chosen}
-    if not source.records:  # a message's keys are matched exactly, and so are a dump's
-        free = {normalised(name): name for name in reversed(names) if name not in taken}
-        free.pop("", None)
-        lacking = sorted(set(chosen) - found.keys() - {"resource"})
-        found |= {name: free[normalised(name)] for name in lacking if normalised(name) in free}
-    columns = {name: column_text(source.column(column)) for name, column in found.items()}
+    columns = {
+        name: column_text(source.column(name))
+        for name in ([] if source.is_archive else source.names)
+        if name and name in chosen
+    }
     nested = [each or {} for each in source.nested_attributes()]
     keys = [
         key for key in dict.fromkeys(chain.from_iterable(nested)) if wanted is None or key in wanted

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,12 +70,19 @@ def read_for_predicting(
 def read_for_syncing(
     log: Path, reading: LogOptions, rules: Rules, attributes: Collection[str] | None
 ) -> list[Event]:
-    """With all columns, if `attributes` is None. Warns of those that the export lacks."""
+    """With all columns, if `attributes` is None. What is sent without one cannot be sent again."""
     from forecase.logs import read_log
+    from forecase.logs.columns import normalised
 
     needed = {*rules.attributes, *(attributes or ())}
     read = read_log(log, reading, None if attributes is None else needed, rules.deadline_column)
-    for message in _missing_attributes("The attribute", needed - {*read.attributes}, [read]):
+    lacking, others = needed - {*read.attributes}, [*read.attributes, *read.unread]
+    for name, other in product(lacking, others):
+        if normalised(name) == normalised(other):
+            raise ForecaseError(
+                f"{log} has {other!r} for the attribute {name!r}. Spell them alike."
+            )
+    for message in _missing_attributes("The attribute", lacking, [read]):
         logger.warning(message)
     return list(read.events())
 

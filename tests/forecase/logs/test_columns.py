@@ -103,12 +103,6 @@ def test_attributes_are_opt_in(read: Read) -> None:
     assert list(read(FULL, attributes=None).attributes) == ["priority", "case:deadline"]
 
 
-def test_an_attribute_is_found_in_another_letter_case_unless_it_is_there_exactly(read):
-    text = "case,activity,time,PRIORITY,Team,team\n1,Open,2026-03-02 09:00,high,A,B\n"
-    (event,) = read(text, attributes=["priority", "team", "size"]).events()
-    assert event.attributes == {"priority": "high", "team": "B"}
-
-
 def test_a_case_deadline_is_taken_only_when_named(read: Read) -> None:
     text = FULL.replace(",deadline,", ",other,")
     assert [e.deadline for e in read(text).events()] == [None, None]

@@ -9,7 +9,7 @@ from forecase.events.overlap import by_case
 from forecase.simulation import BEGINS
 from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.times import DAY
-from tests.support.commands import call, export, succeed
+from tests.support.commands import call, export, refusal, succeed
 from tests.support.deployment import results, wait_until
 from tests.support.desk import desk_events
 
@@ -70,6 +70,12 @@ def test_nightly_exports_give_what_predict_gives_through_a_crash_and_a_lost_stat
     assert {each["case_id"] for each in deployment.expect(3, gone=True)} == gone
     wait_until(lambda: open_cases(worker) == still_open - gone)
     assert "Remove that setting" in sync(log, "--topic", "other", run=call).stderr
+
+
+def test_an_attribute_in_another_letter_case_is_not_dropped_silently(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = export(tmp_path / "log.csv", desk_events(2))
+    assert "has 'team' for the attribute 'Team'" in refusal("sync", log, "--label", "Team")
 
 
 def test_events_that_have_expired_from_the_topic_are_not_sent_again(
