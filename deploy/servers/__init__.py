@@ -10,6 +10,7 @@ from .credentials import Secrets
 from .errors import ServerError
 from .kafka import Kafka, StockKafka
 from .monitoring import Alertmanager, Prometheus
+from .openid import Client, OpenIdProvider
 from .ports import free_port
 from .programs import require
 from .redis import Redis
@@ -18,7 +19,9 @@ from .server import Server
 
 __all__ = [
     "Alertmanager",
+    "Client",
     "Kafka",
+    "OpenIdProvider",
     "Prometheus",
     "Redis",
     "RedisCluster",

@@ -11,6 +11,7 @@ from . import kafka_settings
 from .credentials import Secrets, write_private
 from .errors import ServerError, run
 from .kafka_jars import kafka_jars
+from .openid import OpenIdProvider
 from .ports import HOST, free_port
 from .programs import require
 from .server import PROBE_SECONDS, Server
@@ -24,27 +25,41 @@ _BROKER_COUNT = struct.Struct(">12xi")
 class Kafka(Server):
     """A local Kafka broker.
 
-    `address` is always plain. `secure` adds listeners for TLS, SASL, and SASL over TLS.
+    `address` is always plain. `secure` adds listeners for TLS and mutual TLS, and for
+    SASL alone and over each.
 
     SASL takes PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512. The SCRAM user is stored with the data, so
-    a folder keeps the one that it was first started with.
+    a folder keeps the one that it was first started with. It also takes OAUTHBEARER with the
+    tokens of a running `provider`, for the audience `kafka`.
     """
 
     heap: tuple[str, ...] = kafka_settings.SMALL_HEAP
 
     def __init__(
-        self, folder: Path, port: int | None = None, secure: Secrets | None = None
+        self,
+        folder: Path,
+        port: int | None = None,
+        secure: Secrets | None = None,
+        provider: OpenIdProvider | None = None,
     ) -> None:
         super().__init__(folder, port)
-        self.secure = secure
+        self.secure, self.provider = secure, provider
         self._controller_port = free_port()
         self._listeners = {"PLAINTEXT": self.port}
         if secure:
-            self._listeners |= {name: free_port() for name in ("SSL", "SASL_SSL", "SASL_PLAINTEXT")}
+            self._listeners = {n: free_port() for n in kafka_settings.PROTOCOLS} | self._listeners
 
     @property
     def tls_address(self) -> str:
         return self._address_for("SSL")
+
+    @property
+    def mutual_tls_address(self) -> str:
+        return self._address_for("MUTUAL")
+
+    @property
+    def sasl_mutual_tls_address(self) -> str:
+        return self._address_for("MUTUAL_SASL")
 
     @property
     def sasl_tls_address(self) -> str:
@@ -62,13 +77,15 @@ class Kafka(Server):
     def _prepare(self) -> list[str | Path]:
         settings = kafka_settings.node_settings(self._listeners, self._controller_port)
         if self.secure:
-            settings |= kafka_settings.security_settings(self.secure)
+            settings |= kafka_settings.security_settings(self.secure, self.provider)
             keystore = self.secure.key_file.read_text() + self.secure.certificate_file.read_text()
             write_private(self.folder / kafka_settings.KEYSTORE_FILE, keystore)
         self._write_properties("server.properties", settings)
         self._write_properties("log4j2.properties", kafka_settings.LOGGING)
 
         java: list[str | Path] = [require("java"), *self.heap, *kafka_settings.JVM_OPTIONS]
+        if self.provider:
+            java += [f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={self.provider.keys_url}"]
         java += ["-cp", kafka_jars() / "*"]
         if not (self.folder / "data" / "meta.properties").exists():
             self._format_storage(java)

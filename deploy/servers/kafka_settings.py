@@ -1,9 +1,15 @@
 """The configuration of the local Kafka broker and its JVM."""
 
 from .credentials import Secrets
+from .openid import OpenIdProvider
 from .ports import HOST
 
 KEYSTORE_FILE = "keystore.pem"
+OAUTH_AUDIENCE = "kafka"
+# Each listener's security protocol. The last two need a client certificate.
+PROTOCOLS = {name: name for name in ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")}
+PROTOCOLS |= {"MUTUAL": "SSL", "MUTUAL_SASL": "SASL_SSL"}
+_SASL_LISTENERS = [name.lower() for name in PROTOCOLS if "SASL" in name]
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
 # On few cores, a collector without background threads leaves more to the process under test.
@@ -34,8 +40,8 @@ LOGGING = {
 
 
 def node_settings(listeners: dict[str, int], controller_port: int) -> dict[str, object]:
-    """`listeners` maps each security protocol that clients may use to its port."""
-    for_clients = ",".join(f"{protocol}://{HOST}:{port}" for protocol, port in listeners.items())
+    """`listeners` has the port of each listener that clients may use."""
+    for_clients = ",".join(f"{name}://{HOST}:{port}" for name, port in listeners.items())
     return {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -43,7 +49,7 @@ def node_settings(listeners: dict[str, int], controller_port: int) -> dict[str, 
         "listeners": f"{for_clients},CONTROLLER://{HOST}:{controller_port}",
         "advertised.listeners": for_clients,
         "listener.security.protocol.map": ",".join(
-            ["CONTROLLER:PLAINTEXT", *(f"{protocol}:{protocol}" for protocol in listeners)]
+            ["CONTROLLER:PLAINTEXT", *(f"{name}:{PROTOCOLS[name]}" for name in listeners)]
         ),
         "controller.listener.names": "CONTROLLER",
         # A static quorum keeps the controller's port out of the data, which can then be reopened
@@ -66,24 +72,44 @@ def node_settings(listeners: dict[str, int], controller_port: int) -> dict[str, 
     }
 
 
-def security_settings(secure: Secrets) -> dict[str, object]:
+def security_settings(secure: Secrets, provider: OpenIdProvider | None) -> dict[str, object]:
     modules = "org.apache.kafka.common.security"
     user = f'user_{secure.username}="{secure.password}"'
     logins = {
         "PLAIN": f"{modules}.plain.PlainLoginModule required {user};",
         **dict.fromkeys(SCRAM_MECHANISMS, f"{modules}.scram.ScramLoginModule required;"),
     }
-    return {
+    oauth: dict[str, object] = {}
+    if provider:
+        logins["OAUTHBEARER"] = f"{modules}.oauthbearer.OAuthBearerLoginModule required;"
+        for listener in _SASL_LISTENERS:
+            prefix = f"listener.name.{listener}.oauthbearer"
+            validator = f"{modules}.oauthbearer.OAuthBearerValidatorCallbackHandler"
+            oauth[f"{prefix}.sasl.server.callback.handler.class"] = validator
+            # A connection ends with its token, as on managed services.
+            oauth[f"{prefix}.connections.max.reauth.ms"] = 3_600_000
+        oauth |= {
+            "sasl.oauthbearer.jwks.endpoint.url": provider.keys_url,
+            "sasl.oauthbearer.expected.issuer": provider.issuer,
+            "sasl.oauthbearer.expected.audience": OAUTH_AUDIENCE,
+            "sasl.oauthbearer.clock.skew.seconds": 0,
+        }
+    return oauth | {
         # Anyone may do anything, until a rule names the resource. The plain listener always may.
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "allow.everyone.if.no.acl.found": "true",
         "super.users": "User:ANONYMOUS",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": KEYSTORE_FILE,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": secure.ca_file,
+        "listener.name.mutual.ssl.client.auth": "required",
+        "listener.name.mutual_sasl.ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/,DEFAULT",
         "sasl.enabled.mechanisms": ",".join(logins),
         **{
             f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config": login
-            for listener in ("sasl_ssl", "sasl_plaintext")
+            for listener in _SASL_LISTENERS
             for mechanism, login in logins.items()
         },
     }

@@ -135,7 +135,10 @@ class Deployment:
         self.process = process or f"test-{secrets.token_hex(4)}"
         self.options = KafkaOptions(kafka, self.process, partitions)
         self.flags = ["--kafka", kafka, "--process", self.process]
-        self.redis = redis.Redis.from_url(redis_url, socket_timeout=60)
+        scheme = redis_url.partition(":")[0]
+        self.prefix = f"{{{self.process}}}:" if "cluster" in scheme else f"{self.process}:"
+        # Where the URL names several servers, the test knows which of them to talk to.
+        self.redis = None if "+" in scheme else redis.Redis.from_url(redis_url, socket_timeout=60)
         self.admin = AdminClient({"bootstrap.servers": kafka} | QUIET)
         self.reconnect()
         self._consumers, self._received, self._running = {}, defaultdict(list), []
@@ -257,7 +260,7 @@ class Deployment:
 
     def await_offset_commits(self):
         """A batch that has arrived may still be sent again, until its outbox entry is cleared."""
-        wait_until(lambda: not self.redis.exists(f"{self.process}:outbox"))
+        wait_until(lambda: not self.redis.exists(f"{self.prefix}outbox"))
 
     def partitions(self, kind="events"):
         topic = self.options.topic(kind)
@@ -271,8 +274,8 @@ class Deployment:
 
     def back_up_redis(self):
         """This process's keys at one instant, each followed by its dump."""
-        return self.redis.eval(BACK_UP, 0, f"{self.process}:*")
+        return self.redis.eval(BACK_UP, 0, f"{self.prefix}*")
 
     def wipe_redis(self, backup=()):
         """At one instant, as a restart from nothing or from a backup does."""
-        self.redis.eval(ROLL_BACK, 0, f"{self.process}:*", *backup)
+        self.redis.eval(ROLL_BACK, 0, f"{self.prefix}*", *backup)
