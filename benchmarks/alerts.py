@@ -12,6 +12,7 @@ import click
 from benchmarks.accuracy.cuts import find_sources
 from forecase.cli.tables import target_tables
 from forecase.config.settings import LogOptions, Rules
+from forecase.events.event import Event
 from forecase.models.card import Recipe
 from forecase.models.sla.targets import Sla
 from forecase.offline.inputs import read_events
@@ -45,6 +46,15 @@ DESKS = {
 }
 
 
+def going_live(log: Path, recipe: Recipe) -> tuple[list[Event], list[Event]]:
+    """All that had happened by the day, and the events of the cases that began later."""
+    events = read_events([log], LogOptions(), recipe.rules, recipe.attributes)
+    starts = case_starts(events)
+    goes_live = list(starts.values())[int(HISTORY_SHARE * len(starts))]
+    history = [each for each in events if each.time < goes_live]
+    return history, [each for each in events if starts[each.case_id] >= goes_live]
+
+
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--log", "logs", type=click.Choice(list(DESKS)), multiple=True, default=list(DESKS))
@@ -52,12 +62,8 @@ def main(folder: Path, logs: tuple[str, ...]) -> None:
     sources = dict(find_sources(folder))
     for log in logs:
         rules = DESKS[log]
-        events = read_events([sources[log].path], LogOptions(), rules)
-        starts = case_starts(events)
-        goes_live = list(starts.values())[int(HISTORY_SHARE * len(starts))]
-        history = [each for each in events if each.time < goes_live]
-        model = train_model(history, Recipe(rules, rules.attributes), "cpu").model
-        later = [each for each in events if starts[each.case_id] >= goes_live]
+        history, later = going_live(sources[log].path, recipe := Recipe(rules, rules.attributes))
+        model = train_model(history, recipe, "cpu").model
         backtest = Backtest.of_log(later, model, Rules(), all_finished=False)
         runs = backtest.run(model, silences=True), backtest.run(model, baseline=True)
         print(log, target_tables(score_targets(Sla(rules), *runs)), "", sep="\n\n")

@@ -28,6 +28,17 @@ class Lookup:
             Durations(self.remaining[steps], LOOKUP_LEVELS),
         )
 
+    def first_reached(self, groups: Integers, count: int) -> Floats:
+        """[steps, count]: from each step on, the chance that each group is the first reached.
+
+        `groups` has one for each step, or a negative number. What is left over is the case's end.
+        """
+        reached = (groups[:, None] == np.arange(count)).astype(float)
+        onward = self.next_steps * (groups < 0)[:, None]
+        onward[END] = 0
+        # The slight loss keeps a loop that never ends from making this singular.
+        return np.linalg.solve(np.eye(len(groups)) - onward * (1 - 1e-9), reached)
+
     def silence_that_ends(self, confidence: float) -> Floats:
         """For each step, the silence after which a case is over with this confidence."""
         ends = self.next_steps[:, END]

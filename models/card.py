@@ -15,6 +15,8 @@ SCORE_TITLES = {
     "next_time_mae_days": "next event, mean error in days",
     "remaining_mae_days": "remaining time, mean error in days",
     "remaining_80_coverage": "remaining time within p10 to p90",
+    "outcome_brier": "outcomes, Brier score",
+    "outcome_calibration_error": "outcomes, calibration error",
     "risk_auc": "deadline risk, AUC",
     "risk_brier": "deadline risk, Brier score",
     "risk_calibration_error": "deadline risk, calibration error",
@@ -33,6 +35,7 @@ class Calibration(msgspec.Struct, frozen=True):
     gap: list[float] = msgspec.field(default_factory=lambda: [0.0, 1.0])
     remaining: list[float] = msgspec.field(default_factory=lambda: [0.0, 1.0])
     clocks: list[list[float]] = []
+    outcome_power: float = 1.0  # for `tempered`
 
     def of_clocks(self) -> Iterator[list[float]]:
         """Without end: a clock that has not been calibrated is taken at its word."""
@@ -50,6 +53,7 @@ class Recipe(msgspec.Struct, frozen=True):
     paper: bool = False  # the paper's own settings
     clusters: tuple[str, int] | None = None  # the method, and how many
     pretrained: str | None = None  # a name or folder of XLNet weights
+    outcomes: tuple[str, ...] = ()  # NAME=ACTIVITY
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "rules", self.rules.over(Rules()))  # drops cleared ones
@@ -85,3 +89,5 @@ class Card(msgspec.Struct, frozen=True):
     target_scores: dict[str, Scores] = {}  # of each SLA target's risk
     ends: dict[str, int] = {}  # how many finished cases had each step as their last
     leaks: dict[str, str] = {}  # what each attribute that was flagged gives away
+    # For each group of inputs, the share by which shuffling it raises the error of the time left.
+    importance: dict[str, float] = {}

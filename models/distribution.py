@@ -60,6 +60,12 @@ def _interpolate(at: Floats, known: NDArray[np.floating], values: NDArray[np.flo
     return low + (high - low) * ((at - left) / np.maximum(right - left, 1e-12)).clip(0, 1)
 
 
+def tempered(shares: Floats, power: float) -> Floats:
+    """Each row's probabilities, made sharper by a power above 1, or flatter by one below."""
+    raised = np.maximum(shares, 1e-12) ** power
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
 class TimeLeft(NamedTuple):
     """The time until a clock stops or is cancelled, which are competing risks."""
 
@@ -86,6 +92,7 @@ class Forecast:
     gap: Durations
     remaining: Durations
     clocks: Sequence[TimeLeft] = ()  # for each SLA clock that the model was trained on
+    outcomes: Floats | None = None  # [cases, named outcomes and none of them] probabilities
 
     def quantiles(self, durations: Durations, levels: Floats) -> Floats:
         """[cases, levels] seconds, counting the chance that the case is over as a duration of 0."""

@@ -1,7 +1,7 @@
 """A trained model: its encoder, networks and lookup table, and the card that describes it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import msgspec
@@ -14,11 +14,12 @@ from forecase.models.baseline import Lookup
 from forecase.models.card import Card
 from forecase.models.case.hashing import case_key
 from forecase.models.case.state import Case
-from forecase.models.distribution import Durations, Flags, Floats, Forecast, TimeLeft
+from forecase.models.distribution import Durations, Flags, Floats, Forecast, TimeLeft, tempered
 from forecase.models.features.encoder import Encoder
 from forecase.models.features.layout import FIRST_STEP, STEPS
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import Inference
+from forecase.models.norms import Norms
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Model:
     lookup: Lookup
     # A `case_key` for each case in the log that it was trained on.
     known_cases: NDArray[np.int64]
+    norms: Norms = field(default_factory=Norms)
     # The rules that its registry remembers, which may be newer than those it was trained with.
     remembered_rules: Rules | None = None
 
@@ -59,9 +61,10 @@ class Model:
 
     def forecast(self, cases: Sequence[Case], silence: Floats) -> Forecast:
         outputs = self.inference.run(features := self.encoder.encode(cases, silence))
-        if not np.isfinite(sum(each.sum() for each in outputs)):
+        if not np.isfinite(sum(each.sum() for each in outputs.values())):
             raise FloatingPointError("the networks gave values that are not finite")
-        next_steps, gap, remaining, *clocks = outputs
+        outcomes = outputs.pop("outcome", None)
+        next_steps, gap, remaining, *clocks = outputs.values()
         steps, calibration = next_steps.astype(np.float64), self.card.calibration
         # Of a case first seen midway, only its last step is a sure guide to what can follow.
         first, last = features[:, [FIRST_STEP, STEPS.stop - 1]].astype(np.int64).T
@@ -74,7 +77,12 @@ class Model:
             Durations(self.encoder.gap_edges, _levels(gap), calibration.gap),
             Durations(self.encoder.remaining_edges, _levels(remaining), calibration.remaining),
             list(map(_time_left, clocks, self.encoder.clock_edges, calibration.of_clocks())),
+            None if outcomes is None else self._outcomes(outcomes),
         )
+
+    def _outcomes(self, shares: NDArray[np.float32]) -> Floats:
+        by_name = shares.reshape(len(shares), len(self.encoder.encoding.outcomes) + 1, -1)
+        return tempered(by_name.sum(axis=2, dtype=np.float64), self.card.calibration.outcome_power)
 
 
 def _time_left(shares: NDArray[np.float32], edges: Floats, observed: Sequence[float]) -> TimeLeft:

@@ -13,11 +13,13 @@ from forecase.models.model import Model
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import ready_to_serve
 from forecase.models.networks.spec import EnsembleSpec
+from forecase.models.norms import Norms
 
 
 class _Structure(msgspec.Struct):
     encoding: Encoding
     architecture: EnsembleSpec
+    norms: Norms = msgspec.field(default_factory=Norms)
 
 
 def pack_model(model: Model) -> dict[str, bytes]:
@@ -25,7 +27,7 @@ def pack_model(model: Model) -> dict[str, bytes]:
     tensors = {name: each.cpu() for name, each in model.networks.state_dict().items()}
     tensors |= {f"lookup.{name}": torch.tensor(each) for name, each in vars(model.lookup).items()}
     tensors["known_cases"] = torch.tensor(model.known_cases)
-    structure = _Structure(model.encoder.encoding, model.networks.architecture)
+    structure = _Structure(model.encoder.encoding, model.networks.architecture, model.norms)
     return {
         "structure.json": msgspec.json.encode(structure),
         "weights.safetensors": safetensors.torch.save(tensors),
@@ -40,4 +42,5 @@ def unpack_model(card: Card, files: dict[str, bytes], device: str) -> Model:
     encoder = Encoder(structure.encoding)
     networks = Ensemble(encoder.sizes, structure.architecture)
     networks.load_state_dict(tensors)
-    return Model(card, encoder, ready_to_serve(networks, device), lookup, known_cases)
+    networks = ready_to_serve(networks, device)
+    return Model(card, encoder, networks, lookup, known_cases, structure.norms)

@@ -12,11 +12,11 @@ import torch
 
 from forecase.events.event import Event, to_datetime
 from forecase.models.card import Card, Recipe
-from forecase.models.features.layout import clock_task
+from forecase.models.features.layout import Sizes
 from forecase.models.model import Model
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import pick_device
-from forecase.models.networks.spec import EnsembleSpec
+from forecase.models.networks.spec import TASKS, EnsembleSpec
 from forecase.train.dataset.censoring import count_ends
 from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.leakage import find_leaks, leak_warning
@@ -28,6 +28,8 @@ from forecase.train.evaluation.metrics import score
 from forecase.train.evaluation.targets import TargetScores, score_targets
 from forecase.train.fitting.baseline import count_lookup
 from forecase.train.fitting.calibration import calibrate
+from forecase.train.fitting.importance import measure_importance
+from forecase.train.fitting.norms import count_norms
 from forecase.train.fitting.objectives import make_trainers
 from forecase.train.fitting.pretrained import build_on_pretrained
 from forecase.train.fitting.trainer import ProgressCallback
@@ -68,7 +70,7 @@ def train_model(
     leaks = find_leaks(examples)
     for leak in leaks.items():
         logger.warning(leak_warning(*leak))
-    design = _with_clocks(design, len(examples.encoder.clock_edges))
+    design = _with_other_tasks(design, examples.encoder.sizes)
     sizes, architecture = examples.encoder.sizes, EnsembleSpec(tuple(part for part, _ in design))
     if recipe.pretrained:
         networks = build_on_pretrained(sizes, architecture, recipe.pretrained)
@@ -86,7 +88,9 @@ def train_model(
         trainer.anneal(random)
 
     card, lookup = _describe(prepared, recipe, len(events)), count_lookup(training)
-    model = Model(card, examples.encoder, networks, lookup, case_keys(events))
+    model = Model(
+        card, examples.encoder, networks, lookup, case_keys(events), count_norms(training)
+    )
     if not recipe.paper:
         model = model.amended(calibration=calibrate(model, held_out, random))
     backtest = Backtest(events, examples.prefixes, examples.censoring, recipe.rules)
@@ -100,14 +104,15 @@ def train_model(
         scores=score(predicted.at_events),
         lookup_scores=score(baseline.at_events),
         leaks=leaks,
+        importance=measure_importance(model, held_out, random),
         target_scores={name: each.scores for name, each in targets.items()},
     )
     return TrainingResult(model, targets)
 
 
-def _with_clocks(design: Design, clocks: int) -> Design:
-    """Every network that scores next steps also predicts the time left on each SLA clock."""
-    tasks = dict.fromkeys(map(clock_task, range(clocks)), 1.0)
+def _with_other_tasks(design: Design, sizes: Sizes) -> Design:
+    """Every network that scores next steps also predicts each SLA clock, and the outcome."""
+    tasks = {task: 1.0 for task in sizes.outputs if task not in TASKS}
     return [
         (replace(spec, weights=spec.weights | tasks) if "step" in spec.weights else spec, config)
         for spec, config in design

@@ -121,7 +121,7 @@ def _repeats(card: Card, current: Model, events: Sequence[Event]) -> bool:
 
 
 def judge(challenger: Model, current: Model, backtest: Backtest) -> Comparison:
-    """Compare next activity, next time and remaining time, each relative to the current error."""
+    """Compare next activity, next time, remaining time and outcomes, relative to current errors."""
     ours, theirs = (backtest.run(model).at_events for model in (challenger, current))
     our_errors, their_errors = (
         errors_by_event(rows).groupby(rows["case_id"]).sum() for rows in (ours, theirs)

@@ -21,17 +21,50 @@ SETTINGS = {"learning_rate": 0.08, "num_leaves": 31, "num_threads": 1, "seed": 0
 CLASSIFIER = {"objective": "multiclass", "lambda_l2": 5.0}
 
 
-class BoostedTrees:
+class TreeInputs:
+    """What the trees read of a cut's history, and the rows on which they are validated."""
+
     def __init__(self, cut: Cut) -> None:
-        log = _frame(cut.with_deadlines(cut.history))
+        self._log = log = _frame(cut.with_deadlines(cut.history))
         self._activities, self._resources = (
             pd.Index(log[c].unique()) for c in ("activity", "resource")
         )
-        inputs, cases = self._inputs(log), log.groupby("case_id", sort=False)
+        cases = log.groupby("case_id", sort=False)
         # It is validated as it will be tested: on the latest cases, or on random ones.
         shuffled = np.random.default_rng(0).permutation(cases.ngroups)
         order = np.arange(cases.ngroups) if cut.split == "latest" else shuffled
-        validates = order[cases.ngroup()] >= (1 - VALIDATION_SHARE) * cases.ngroups
+        self._validates = order[cases.ngroup()] >= (1 - VALIDATION_SHARE) * cases.ngroups
+
+    def classify(self, answers: pd.Series, classes: int, events: Sequence[Event]) -> Floats:
+        """Learn the class of some of the history's rows, and give each event's probabilities."""
+        known = self._inputs(self._log).loc[answers.index], answers, self._validates[answers.index]
+        return _ask(_fit(CLASSIFIER | {"num_class": classes}, *known), self._inputs(_frame(events)))
+
+    def _inputs(self, log: pd.DataFrame) -> pd.DataFrame:
+        case, time = log["case_id"].factorize()[0], log["time"]
+        activity = pd.Series(self._activities.get_indexer(log["activity"]))
+        gap = time.groupby(case).diff()
+        columns = {
+            "named_resource": self._resources.get_indexer(log["resource"]),
+            "position": time.groupby(case).cumcount() + 1,
+            "elapsed": time - time.groupby(case).transform("first"),
+            "hour": time % DAY / HOUR,
+            "weekday": (time // DAY + 3) % 7,
+        }
+        for back in range(RECENT_EVENTS):
+            columns[f"named_activity_{back}"] = activity.groupby(case).shift(back)
+            columns[f"gap_{back}"] = gap.groupby(case).shift(back)
+        for place in range(len(self._activities)):
+            columns[f"count_{place}"] = (activity == place).groupby(case).cumsum()
+        inputs = pd.DataFrame(columns)
+        return inputs.where(inputs >= 0)  # a name that was never seen is missing
+
+
+class BoostedTrees(TreeInputs):
+    def __init__(self, cut: Cut) -> None:
+        super().__init__(cut)
+        log, validates = self._log, self._validates
+        inputs, cases = self._inputs(log), log.groupby("case_id", sort=False)
         ends = cases["time"].transform("max")
         following = self._activities.get_indexer(cases["activity"].shift(-1)) + 1  # the end is 0
         gaps = (cases["time"].shift(-1) - log["time"]).fillna(0)
@@ -78,25 +111,6 @@ class BoostedTrees:
                 events, inputs["position"].tolist(), steps, gaps, remaining, risks, strict=True
             )
         ]
-
-    def _inputs(self, log: pd.DataFrame) -> pd.DataFrame:
-        case, time = log["case_id"].factorize()[0], log["time"]
-        activity = pd.Series(self._activities.get_indexer(log["activity"]))
-        gap = time.groupby(case).diff()
-        columns = {
-            "named_resource": self._resources.get_indexer(log["resource"]),
-            "position": time.groupby(case).cumcount() + 1,
-            "elapsed": time - time.groupby(case).transform("first"),
-            "hour": time % DAY / HOUR,
-            "weekday": (time // DAY + 3) % 7,
-        }
-        for back in range(RECENT_EVENTS):
-            columns[f"named_activity_{back}"] = activity.groupby(case).shift(back)
-            columns[f"gap_{back}"] = gap.groupby(case).shift(back)
-        for place in range(len(self._activities)):
-            columns[f"count_{place}"] = (activity == place).groupby(case).cumsum()
-        inputs = pd.DataFrame(columns)
-        return inputs.where(inputs >= 0)  # a name that was never seen is missing
 
 
 def _frame(events: Sequence[Event]) -> pd.DataFrame:

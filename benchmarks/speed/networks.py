@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 
 def answers(networks: Ensemble, features: Features, batch: int) -> Features:
     run, starts = Inference(networks).run, range(0, len(features), batch)
-    return np.vstack([np.hstack(run(features[at : at + batch])) for at in starts])
+    return np.vstack([np.hstack([*run(features[at : at + batch]).values()]) for at in starts])
 
 
 def main() -> None:

@@ -18,12 +18,21 @@ def cases_table(card: Card) -> str:
     return table([("cases taken as", ""), *card.cases.items()])
 
 
+def importance_table(card: Card) -> str:
+    rows = [(printable(name), f"+{rise:.1%}") for name, rise in card.importance.items() if rise]
+    idle = ", ".join(name for name, rise in card.importance.items() if not rise)
+    heading = "beside the last activity, it leans on", "error if shuffled"
+    parts = table([heading, *rows]) if rows else "", idle and f"No clear use: {printable(idle)}."
+    return "\n".join(filter(None, parts))
+
+
 def score_table(heading: str, columns: Mapping[str, Scores], risk: bool = False) -> str:
     """The scores of the `risk`, or else all the others."""
     rows = [
         [title, *(show_score(name, scores.get(name)) for scores in columns.values())]
         for name, title in SCORE_TITLES.items()
         if name.startswith("risk") == risk
+        and (not name.startswith("outcome") or any(name in each for each in columns.values()))
     ]
     return table([[heading, *columns], *rows])
 

@@ -125,6 +125,12 @@ def pair(text: str) -> str:
     return text
 
 
+def outcome_pair(text: str) -> str:
+    if not all(each.strip() for each in text.partition("=")):
+        raise ValueError(f"{text!r} is not written as NAME=ACTIVITY")
+    return text
+
+
 def value_and_duration(text: str) -> str:
     duration_text(pair(text).rpartition("=")[2])
     return text

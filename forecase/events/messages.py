@@ -16,6 +16,7 @@ Instant = Annotated[datetime, Meta(tz=True)]
 Trigger = Literal["event", "silence", "closed"]
 DeadlineSource = Literal["event", "sla", "typical"]
 AlertKind = Literal["at_risk", "missed", "recovered"]
+FactorKind = Literal["attribute", "assignee", "silence", "wait", "rework", "age", "deadline"]
 OpenStatus = Literal["fine", "at_risk", "overdue", "paused"]
 Status = Literal[OpenStatus, "met", "missed", "cancelled"]
 
@@ -82,6 +83,16 @@ class Prediction(Struct, omit_defaults=True, gc=False):
     paused: bool = False
     gone: bool = False
     targets: dict[str, TargetStanding] = {}
+    outcomes: dict[str, float] = {}
+
+
+class Factor(Struct, gc=False):
+    """Something that raises a case's risk above a usual case's, and its share of that risk."""
+
+    kind: FactorKind
+    name: str  # of the attribute, the assignee or the step
+    text: str
+    share: float = 0.0
 
 
 class Alert(Prediction, kw_only=True):
@@ -92,6 +103,7 @@ class Alert(Prediction, kw_only=True):
     labels: dict[str, str]
     # With a factory it is always written, and older alerts that lack it can still be read.
     target: str = field(default_factory=lambda: DEFAULT_TARGET)
+    factors: list[Factor] = []
 
 
 class Rejection(Struct, omit_defaults=True):

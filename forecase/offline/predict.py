@@ -1,7 +1,7 @@
 """Predicts for a whole log with no servers, for `forecase predict` and for notebooks."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -22,13 +22,14 @@ def predict_log(
     rules: Rules,
     clock: str,
     progress: Callable[[float], None] = lambda share: None,
-) -> Iterator[list[Prediction]]:
-    """A batch at a time, in the order of the events."""
+    alerts: bool = False,
+) -> Iterator[Sequence[Prediction]]:
+    """A batch at a time, in the order of the events: the predictions, or else the `alerts`."""
     monitor = Monitor(model, rules, clock)
     read = read_for_predicting(log, reading, monitor)
     answered = unseen = 0
-    for outcome in monitor.follow(read.events()):
-        yield outcome.predictions
+    for outcome in monitor.follow(read.events(), alerting=alerts):
+        yield outcome.alerts if alerts else outcome.predictions
         answered += sum(each.trigger == "event" for each in outcome.predictions)
         unseen += outcome.unseen_activities
         progress(answered / len(read.table))

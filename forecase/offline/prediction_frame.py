@@ -25,6 +25,8 @@ def _row(prediction: Prediction) -> dict[str, Any]:
         elif name == "targets":
             for target, standing in value.items():
                 row |= {f"targets.{target}.{key}": each for key, each in asdict(standing).items()}
+        elif name == "outcomes":
+            row |= {f"outcomes.{outcome}": chance for outcome, chance in value.items()}
         else:
             row[name] = value
     return row

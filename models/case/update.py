@@ -11,6 +11,7 @@ from forecase.config.settings import Rules
 from forecase.events.event import Event, as_text
 from forecase.models.case.hashing import step_key
 from forecase.models.case.moves import START, Move, delayed_moves
+from forecase.models.case.outcomes import Outcomes
 from forecase.models.case.state import (
     MAX_ATTRIBUTE_CHARACTERS,
     RECENT_DTYPE,
@@ -36,10 +37,13 @@ from forecase.models.sla.targets import Sla, comparable
 class CaseUpdater:
     """Updates a case's prefix, attributes and SLA clocks, for events in any order."""
 
-    def __init__(self, rules: Rules, attributes: Iterable[str] = ()) -> None:
+    def __init__(
+        self, rules: Rules, attributes: Iterable[str] = (), outcomes: Iterable[str] = ()
+    ) -> None:
         self.sla = sla = Sla(rules)
         # Attributes that nothing uses are never stored.
         self.kept = tuple(dict.fromkeys([*rules.attributes, *attributes]))
+        self.outcomes = Outcomes(outcomes)
         self._drops_resources = rules.no_resources
         self._new_clocks = [new_clock(each) for each in sla.targets]
         self._new_standings = b"".join(STANDING.pack(t.key, 0, 0, 0, 0) for t in sla.targets)
@@ -53,6 +57,8 @@ class CaseUpdater:
             case.rules_key, case.standings = sla.key, self._new_standings
         elif case.rules_key != sla.key:
             adopt_rules(sla, case)
+        if self.outcomes.names:
+            self.outcomes.note(case, event.time, step_key(event.activity, event.lifecycle))
         if event.time < case.time and not is_first:
             self._apply_late(case, event)
             return False

@@ -13,6 +13,8 @@ from forecase.models.distribution import Floats
 MAX_CATEGORIES = 48
 MIN_CATEGORY_CASES = 5
 _RAMPS = 8
+# A value that stands for all the values of the training cases at once.
+USUAL = "\0usual"
 
 
 class AttributeCode(msgspec.Struct, frozen=True):
@@ -21,6 +23,7 @@ class AttributeCode(msgspec.Struct, frozen=True):
     name: str
     edges: list[float] = []
     categories: list[str] = []
+    usual: list[float] = []  # the mean of the columns. Without it, all values count alike
 
     @classmethod
     def learn(cls, name: str, cases: Sequence[Case]) -> "AttributeCode":
@@ -28,13 +31,23 @@ class AttributeCode(msgspec.Struct, frozen=True):
         numbers = np.array([_number(value) for value in counts.elements()])
         if len(counts) > _RAMPS and np.isfinite(numbers).mean() > 0.95:
             edges = np.quantile(numbers[np.isfinite(numbers)], np.linspace(0, 1, _RAMPS + 1))
-            return cls(name, edges=np.unique(edges).tolist())
-        common = counts.most_common(MAX_CATEGORIES)
-        return cls(name, categories=[value for value, n in common if n >= MIN_CATEGORY_CASES])
+            code = cls(name, edges=np.unique(edges).tolist())
+        else:
+            common = counts.most_common(MAX_CATEGORIES)
+            code = cls(name, categories=[value for value, n in common if n >= MIN_CATEGORY_CASES])
+        usual = np.array(list(counts.values())) @ code._columns(list(counts))
+        return msgspec.structs.replace(code, usual=(usual / max(counts.total(), 1)).tolist())
 
     def encode(self, cases: Sequence[Case]) -> Floats:
         """[cases, columns]. The last column says that the value is absent or unknown."""
-        values = _values(self.name, cases)
+        columns = self._columns(values := _values(self.name, cases))
+        if USUAL in values:
+            known = self.categories or list(map(str, self.edges)) or [""]
+            usual = self.usual or self._columns(known).mean(axis=0)
+            columns[[value == USUAL for value in values]] = usual
+        return columns
+
+    def _columns(self, values: list[str]) -> Floats:
         if self.edges:
             numbers = np.array([_number(value) for value in values])[:, None]
             ramps = ((numbers - self.edges[:-1]) / np.diff(self.edges)).clip(0, 1) - 0.5

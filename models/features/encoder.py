@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from forecase.config.targets import TargetRules
 from forecase.models.case.hashing import resource_key
@@ -16,6 +18,7 @@ from forecase.models.features.vocabulary import KeyIndex, Vocabulary
 from forecase.times import DAY
 
 COUNTED_STEPS = 96
+RESOURCE_INPUTS = "resources"
 
 
 class ClockCode(msgspec.Struct, frozen=True):
@@ -41,6 +44,13 @@ class Encoding(msgspec.Struct, frozen=True):
     clocks: list[ClockCode] = []
     # Which of those runs until the case's end, if cases end within working hours.
     end_clock: int | None = None
+    # The named outcomes, and the bins of the time until one is decided.
+    outcomes: list[str] = []
+    outcome_edges: list[float] = []
+
+
+def attribute_inputs(name: str) -> str:
+    return f"attribute {name}"
 
 
 def rank(seconds: Floats, edges: Floats) -> Floats:
@@ -61,21 +71,31 @@ class Encoder:
         self.gap_edges = np.array(encoding.gap_edges)
         self.remaining_edges = np.array(encoding.remaining_edges)
         self.clock_edges = [np.array(each.edges) for each in encoding.clocks]
+        self.outcome_edges = np.array(encoding.outcome_edges)
         self._resources = KeyIndex(encoding.resources)
         self._seen = frozenset(encoding.resources)
         self._counted = min(self.vocabulary.size, COUNTED_STEPS)
         self._long = float(np.quantile(self.remaining_edges, 0.9))
+        blocks = self._blocks([Case()], np.zeros(1))
+        names = [name for name, block in blocks for _ in range(block.shape[1])]
+        # The columns of each group of inputs, as a person would name them.
+        self.groups = {name: np.flatnonzero(np.array(names) == name) for name in names}
         self.sizes = Sizes(
             self.vocabulary.size,
             self._resources.size,
-            self.encode([Case()], np.zeros(1)).shape[1] - CODES,
+            len(names) - CODES,
             len(self.gap_edges) - 1,
             len(self.remaining_edges) - 1,
             tuple(len(each) - 1 for each in self.clock_edges),
+            (len(encoding.outcomes) + 1) * len(self.outcome_edges[1:]),
         )
 
     def encode(self, cases: Sequence[Case], silence: Floats) -> Features:
         """[cases, features], as each case stands `silence` seconds after its last event."""
+        blocks = [block for _, block in self._blocks(cases, silence)]
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    def _blocks(self, cases: Sequence[Case], silence: Floats) -> list[tuple[str, NDArray[Any]]]:
         # One event more than the window, for the gap before the window's first.
         size = (WINDOW + 1) * RECENT.size
         packed = b"".join([case.recent[-size:].rjust(size, b"\0") for case in cases])
@@ -88,24 +108,27 @@ class Encoder:
         elapsed, eras = now - start, self.encoding.eras
         position = np.array([case.position for case in cases])
         first_steps = np.array([case.first_step for case in cases], dtype=np.uint64)
-        columns = [
-            steps[:, 1:],
-            self._resources(recent["resource"][:, 1:].astype(np.uint64)),
-            np.ceil(gap_ranks * (GAP_BINS - 1)),
-            self.vocabulary.places(first_steps)[:, None],
-            gap_ranks,
-            _ramps(gap_ranks[:, -1], 8),
-            _ramps(rank(silence, self.gap_edges), 12),
-            _ramps(rank(elapsed, self.remaining_edges), 16),
-            np.stack([self._plain(elapsed), self._plain(silence), silence > 0], axis=1),
-            np.log1p(position.clip(max=1_000))[:, None] / 2,
-            *_calendar(now),
-            ((start[:, None] - eras[:-1]) / np.diff(eras)).clip(0, 1) - 0.5,
-            recent["resource"][:, -4:-1] == recent["resource"][:, -1:],
-            *self._totals(cases, now),
-            *(code.encode(cases) for code in self.encoding.attributes),
+        counts, *ages = self._totals(cases, now)
+        path, waits, age = "earlier activities", "earlier waits", "time since the start"
+        return [
+            (path, steps[:, 1:]),
+            (RESOURCE_INPUTS, self._resources(recent["resource"][:, 1:].astype(np.uint64))),
+            (waits, np.ceil(gap_ranks * (GAP_BINS - 1))),
+            (path, self.vocabulary.places(first_steps)[:, None]),
+            (waits, gap_ranks),
+            (waits, _ramps(gap_ranks[:, -1], 8)),
+            ("silence", _ramps(rank(silence, self.gap_edges), 12)),
+            (age, _ramps(rank(elapsed, self.remaining_edges), 16)),
+            (age, self._plain(elapsed)[:, None]),
+            ("silence", np.stack([self._plain(silence), silence > 0], axis=1)),
+            (path, np.log1p(position.clip(max=1_000))[:, None] / 2),
+            *(("time of day and weekday", each) for each in _calendar(now)),
+            ("start date", ((start[:, None] - eras[:-1]) / np.diff(eras)).clip(0, 1) - 0.5),
+            (RESOURCE_INPUTS, recent["resource"][:, -4:-1] == recent["resource"][:, -1:]),
+            (path, counts),
+            *((waits, each) for each in ages),
+            *((attribute_inputs(e.name), e.encode(cases)) for e in self.encoding.attributes),
         ]
-        return np.concatenate(columns, axis=1, dtype=np.float32)
 
     def count_unseen(self, resources: Sequence[str]) -> int:
         counts = Counter(resources)

@@ -29,12 +29,17 @@ class Sizes(NamedTuple):
     gap_bins: int
     remaining_bins: int
     clock_bins: tuple[int, ...] = ()
+    outcome_bins: int = 0
 
     @property
     def outputs(self) -> dict[str, int]:
-        """For each task. An SLA clock has its bins twice: it stops in one, or is cancelled."""
+        """For each task. An SLA clock has its bins twice: it stops in one, or is cancelled.
+
+        The outcome has the bins of its time once for each name, and once more for none of them.
+        """
         clocks = {clock_task(index): 2 * bins for index, bins in enumerate(self.clock_bins)}
-        return {"step": self.steps, "gap": self.gap_bins, "remaining": self.remaining_bins} | clocks
+        plain = {"step": self.steps, "gap": self.gap_bins, "remaining": self.remaining_bins}
+        return plain | clocks | ({"outcome": self.outcome_bins} if self.outcome_bins else {})
 
 
 def clock_task(index: int) -> str:

@@ -14,11 +14,13 @@ from forecase.config.settings import Rules
 from forecase.config.targets import ROLES
 from forecase.errors import ForecaseError
 from forecase.models.case.hashing import StepNames
+from forecase.models.case.outcomes import UNDECIDED, Outcomes
 from forecase.models.case.state import Case
 from forecase.models.distribution import END, Flags, Floats, Forecast, Integers, TimeLeft
 from forecase.models.features.vocabulary import FIRST_KNOWN
 from forecase.models.markov import MarkovEstimate
 from forecase.models.model import Model
+from forecase.models.monitor.paths import PathFinder
 from forecase.models.sla.business_calendar import Calendar
 from forecase.models.sla.clock import BY_SLA
 from forecase.models.sla.status import Readings
@@ -37,6 +39,7 @@ class Estimates(NamedTuple):
     remaining: Floats  # likewise
     risk: Floats  # [cases, targets]
     is_baseline: Flags
+    outcomes: Floats  # [cases, named outcomes]
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,17 @@ class Forecaster:
         # For each target: the networks' source, and the lookup table's.
         self._sources = [self._choose(each) for each in sla.targets]
 
+        self._outcomes = outcomes = Outcomes(model.card.recipe.outcomes)
+        if outcomes.names:
+            named = (each.partition("=")[2] for each in model.card.recipe.outcomes)
+            decides = np.array(list(map(outcomes.of_step, vocabulary.keys_as_named(named))))
+            reached = model.lookup.first_reached(decides, len(outcomes.names))
+            self._lookup_outcomes = model.lookup.next_steps @ reached
+
+        # The networks learn nothing of an end that is named: the case is simply over.
+        flagged = model.lookup.next_steps[:, END] * model.card.ends_are_named
+        self.paths = PathFinder(model, np.where(was_end | is_end, 1, flagged), self._end.calendar)
+
     def estimate(
         self,
         cases: Sequence[Case],
@@ -97,6 +111,7 @@ class Forecaster:
         next_steps[:, END] = 1
         gap, remaining = np.zeros((2, len(cases), len(PUBLISHED_LEVELS)))
         chance = np.zeros(clocks.phase.shape)
+        outcomes = np.zeros((len(cases), len(self._outcomes.names)))
         if asked := [case for case, goes in zip(cases, running.tolist(), strict=True) if goes]:
             now = as_of[running]
             if baseline:
@@ -107,9 +122,21 @@ class Forecaster:
             gap[running] = forecast.quantiles(forecast.gap, PUBLISHED_LEVELS)
             own = clocks if len(asked) == len(cases) else clocks.of_rows(running)
             remaining[running], chance[running] = self._ahead(forecast, now, own, baseline)
+            if forecast.outcomes is not None:
+                outcomes[running] = forecast.outcomes[:, :-1] * (1 - next_steps[running, END, None])
+            elif self._outcomes.names:
+                outcomes[running] = self._lookup_outcomes[steps[running]]
+        if self._outcomes.names:
+            decided = self._outcomes.of_cases(cases)[:, None]
+            # Rounded down, so that they never add up to more than 1.
+            chances = np.floor(outcomes.clip(0, 1) * 1e4) / 1e4
+            outcomes = np.where(
+                decided == UNDECIDED, chances, decided == np.arange(outcomes.shape[1])
+            )
         # The networks are trained apart, but no case ends before its next event.
         gap, remaining = np.minimum(gap, remaining).round(), remaining.round()
-        return Estimates(next_steps, gap, remaining, clocks.risk(chance), running & baseline)
+        risk = clocks.risk(chance)
+        return Estimates(next_steps, gap, remaining, risk, running & baseline, outcomes)
 
     def _ahead(
         self, forecast: Forecast, now: Floats, clocks: Readings, baseline: bool

@@ -23,7 +23,9 @@ from forecase.models.model import Model
 from forecase.models.monitor.alerts import Alerts
 from forecase.models.monitor.delayed_scoring import DelayedScorer, LiveErrors
 from forecase.models.monitor.forecaster import Estimates, Forecaster
+from forecase.models.monitor.paths import PathStep
 from forecase.models.monitor.predictions import build_predictions
+from forecase.models.monitor.reasons.explainer import Explainer, Explanation
 from forecase.models.monitor.results import ResultKeeper
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import Standings, has_news, judge, keep_standings
@@ -80,14 +82,16 @@ class Monitor:
         self.model = model
         self.rules = (rules or Rules()).over(model.rules)
         self.by_events = clock == "events"
-        self._updater = CaseUpdater(self.rules, model.card.recipe.attributes)
+        recipe = model.card.recipe
+        self._updater = CaseUpdater(self.rules, recipe.attributes, recipe.outcomes)
         self.sla, self.attributes = self._updater.sla, self._updater.kept
         self._forecaster = Forecaster(model, self.rules, self.sla)
         # Sentences on where the model should be trained again for these rules.
         self.advice = self._forecaster.advice
         self._policy = WatchPolicy(model, self.by_events)
         self._timers = Timers(model, self.sla)
-        self._alerts = Alerts(model, self.sla, self.rules.label)
+        self._explainer = Explainer(model, self.sla, self._estimate, not self.rules.no_resources)
+        self._alerts = Alerts(self._explainer, self.sla, self.rules.label)
         self.labels = self._alerts.labels
         self._scorer = DelayedScorer(model)
         self._results = ResultKeeper(self.sla, self.labels)
@@ -183,17 +187,21 @@ class Monitor:
         return moves
 
     def follow(
-        self, events: Iterable[Event], cases: Cases | None = None, until: float | None = None
+        self,
+        events: Iterable[Event],
+        cases: Cases | None = None,
+        until: float | None = None,
+        alerting: bool = True,
     ) -> Iterator[BatchResult]:
         """Run a whole log in memory, and check silences up to `until`, or else its last event."""
         cases = {} if cases is None else cases
         stream = iter(events)
         while batch := list(islice(stream, 4_096)):
             now = batch[-1].time
-            yield self.advance(batch, cases)
+            yield self.advance(batch, cases, alerting=alerting)
         left = iter([item for item in cases.items() if item[1].due is not None])
         while silent := dict(islice(left, 512)):
-            yield self.check(silent, now if until is None else until)
+            yield self.advance([], silent, (), alerting, now if until is None else until)
 
     def last_snapshot(self, case_id: str, case: Case) -> CaseSnapshot:
         """The case as of its last check. It is not changed."""
@@ -215,15 +223,30 @@ class Monitor:
             steps,
             began_midway,
         )
-        if self._baseline:
-            estimates = self._forecaster.estimate(states, steps, as_of, clocks, baseline=True)
-        else:
-            estimates = self._estimate(states, steps, as_of, clocks)
+        estimates = self._estimate(states, steps, as_of, clocks)
         standings = judge(self.sla, snapshots, clocks, estimates.risk, alerting)
         predictions = build_predictions(
             self.model, self.sla, snapshots, clocks, estimates, standings.status, began_midway
         )
         return Assessment(predictions, clocks, estimates.risk, standings)
+
+    def explain(self, snapshots: Sequence[CaseSnapshot], clocks: Readings) -> list[Explanation]:
+        """For each one's target that needs attention most. `clocks` has a row for each."""
+        return self._explainer.explain(snapshots, [each.state.lead for each in snapshots], clocks)
+
+    def likely_paths(self, snapshots: Sequence[CaseSnapshot]) -> list[list[PathStep]]:
+        """Each one's steps from here to its end. There are none once it is over."""
+        predictions, clocks, _, _ = self.assess(snapshots)
+        rows = [
+            row for row, e in enumerate(predictions) if clocks.is_running[row] and not e.baseline
+        ]
+        found = self._forecaster.paths.find(
+            [snapshots[row].state for row in rows],
+            np.array([snapshots[row].as_of for row in rows]),
+            np.array([predictions[row].expected_end.timestamp() for row in rows]),
+        )
+        paths = dict(zip(rows, found, strict=True))
+        return [paths.get(row, []) for row in range(len(snapshots))]
 
     def read_clocks(
         self,
@@ -312,6 +335,8 @@ class Monitor:
         self, states: list[Case], steps: Integers, as_of: Floats, clocks: Readings
     ) -> Estimates:
         """Where the model fails, halve the batch, so that only cases at fault get a baseline."""
+        if self._baseline:
+            return self._forecaster.estimate(states, steps, as_of, clocks, baseline=True)
         parts, left, tries = [], [(0, len(states))], 0
         while left:
             start, stop = left.pop()

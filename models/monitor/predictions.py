@@ -35,7 +35,16 @@ def build_predictions(
         [each.ended_at if each.trigger == "closed" else None for each in snapshots], float
     )
     expected_end = np.where(np.isnan(ended_at), as_of + estimates.remaining[:, 1], ended_at)
-    named = [_targets(sla, clocks, estimates.risk, statuses)] if len(sla.targets) > 1 else []
+    names = model.encoder.encoding.outcomes
+    named: list[Iterable[object]] = []
+    if len(sla.targets) > 1 or names:
+        named.append(_targets(sla, clocks, estimates.risk, statuses))
+    if names:  # of a case that has gone undecided, nothing more can be said
+        rows = zip(snapshots, estimates.outcomes.tolist(), strict=True)
+        named.append(
+            dict(zip(names, row, strict=True)) if any(row) or not each.state.is_gone else {}
+            for each, row in rows
+        )
     return list(
         map(
             Prediction,

@@ -42,13 +42,15 @@ class Inference:
     def __init__(self, networks: Ensemble) -> None:
         is_on_gpu = next(networks.parameters()).is_cuda
         self._pass = GpuPass(networks) if is_on_gpu else CpuPass(networks)
+        self._tasks = list(networks.sizes.outputs)
         self._cuts = np.cumsum(list(networks.sizes.outputs.values()))[:-1].tolist()
 
-    def run(self, features: Features) -> list[Features]:
-        """Probabilities of the next steps, and of the bins of each duration."""
+    def run(self, features: Features) -> dict[str, Features]:
+        """For each task, the probabilities of its steps or bins."""
         rows = self._pass.rows
         parts = [self._pass(features[at : at + rows]) for at in range(0, len(features), rows)]
-        return np.split(np.concatenate(parts), self._cuts, axis=1)
+        outputs = np.split(np.concatenate(parts), self._cuts, axis=1)
+        return dict(zip(self._tasks, outputs, strict=True))
 
 
 def pick_device(name: str) -> torch.device:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# One of these three, or an SLA clock. `Sizes.outputs` lists a model's.
+# One of these three, an SLA clock, or the outcome. `Sizes.outputs` lists a model's.
 Task = str
 TASKS = ("step", "gap", "remaining")
 

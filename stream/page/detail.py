@@ -12,7 +12,6 @@ from forecase.events.messages import Prediction
 from forecase.models.case.state import RECENT, Case
 from forecase.models.features.vocabulary import Vocabulary
 from forecase.models.monitor.monitor import Monitor
-from forecase.models.monitor.reasons import explain
 from forecase.stream.page.errors import RefusalError
 from forecase.stream.page.rows import Row, rows_of
 from forecase.stream.state.store import Store
@@ -56,8 +55,7 @@ def look_up(store: Store, monitor: Monitor, case_id: str, now: float | None) -> 
     ended: datetime | None = None if case.ended_at is None else to_datetime(case.ended_at)
     snapshot = monitor.last_snapshot(case_id, case)
     (forecast,), clocks, _, _ = monitor.assess([snapshot])
-    lead = snapshot.state.lead
-    reasons = explain(monitor.model, snapshot, monitor.sla.targets[lead], clocks.at(0, lead))
+    ((reasons, _),) = monitor.explain([snapshot], clocks)
     if case.is_taken_as_finished:
         ended = row.last_event
     events = _timeline(store, monitor.model.encoder.vocabulary, case)

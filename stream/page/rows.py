@@ -10,7 +10,7 @@ from forecase.events.event import to_datetime
 from forecase.events.messages import DeadlineSource, OpenStatus, TargetStanding
 from forecase.models.case.state import Case
 from forecase.models.monitor.monitor import Cases, Monitor
-from forecase.models.monitor.reasons import describe_clock, explain
+from forecase.models.monitor.reasons.clock_text import describe_clock
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import standings_of
 from forecase.models.sla.clock import BY_SLA, NO_DEADLINE
@@ -55,11 +55,11 @@ def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
         np.array([each.as_of for each in snapshots]),
         is_over=np.array([each.is_inferred_end for each in snapshots]),
     )
-    rows = []
+    rows, explanations = [], monitor.explain(snapshots, clocks)
     for at, (case, snapshot) in enumerate(zip(cases.values(), snapshots, strict=True)):
         state = snapshot.state
         target, clock = monitor.sla.targets[state.lead], clocks.at(at, state.lead)
-        first, *others = explain(monitor.model, snapshot, target, clock)
+        first, *others = explanations[at].reasons
         # For a plain deadline the first only restates it, and a row already has that.
         reason = others[0] if others and clock.source != BY_SLA else first
         if len(monitor.sla.targets) > 1 and case.due is not None and clock.source == NO_DEADLINE:

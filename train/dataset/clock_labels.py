@@ -22,7 +22,7 @@ class TimeLeftLabels(NamedTuple):
 
     seconds: Floats  # at least this, where it is not `observed`
     observed: Flags
-    is_cancelled: Flags
+    cause: Flags | Integers  # which of some competing risks: for a clock, whether it was cancelled
     horizon: Floats  # the most that the log could have shown
     is_open: Flags  # where it is not, there is nothing to learn
 

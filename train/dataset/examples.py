@@ -13,6 +13,7 @@ from forecase.models.distribution import END, Flags, Floats, Integers
 from forecase.models.features.encoder import Encoder, rank, unrank
 from forecase.train.dataset.censoring import Censoring
 from forecase.train.dataset.clock_labels import ClockLabeller, TimeLeftLabels
+from forecase.train.dataset.outcome_labels import label_outcomes
 from forecase.train.dataset.prefixes import Prefixes
 
 GOES_ON = -1  # the label where the case is not over, but its next step is unknown
@@ -26,7 +27,7 @@ class DurationLabels(NamedTuple):
     observed: Tensor
     horizon: Tensor  # how far the log reaches beyond the example
     weight: Tensor  # 0 where there is no duration to learn
-    is_cancelled: Tensor
+    cause: Tensor
 
 
 class Batch(NamedTuple):
@@ -38,6 +39,7 @@ class Batch(NamedTuple):
     gap: DurationLabels
     remaining: DurationLabels
     clocks: list[DurationLabels]
+    outcome: DurationLabels
 
 
 class Samples(NamedTuple):
@@ -106,10 +108,10 @@ class Examples:
             tensors = (torch.as_tensor(each, device=device).split(size) for each in columns)
             for features, case, next_step, *rest in zip(*tensors, strict=True):
                 width = len(DurationLabels._fields)
-                gap, remaining, *clocks = (
+                gap, remaining, *clocks, outcome = (
                     DurationLabels(*rest[at : at + width]) for at in range(0, len(rest), width)
                 )
-                yield Batch(features, case, next_step, gap, remaining, clocks)
+                yield Batch(features, case, next_step, gap, remaining, clocks, outcome)
 
     def _seen_midway(self, state: Case, events: int) -> Case:
         """One that would then seem to have just begun is left whole."""
@@ -120,15 +122,18 @@ class Examples:
         prefixes, encoder, (rows, silence, over) = self.prefixes, self.encoder, samples
         is_last, weight = prefixes.is_last[rows], self.has_durations(rows, over)
         edges = encoder.gap_edges, encoder.remaining_edges, *encoder.clock_edges
+        named = len(encoder.encoding.outcomes)
+        edges += (encoder.outcome_edges if named else encoder.gap_edges,)
         next_step = encoder.vocabulary.places(prefixes.next_step[rows])
         columns: list[np.ndarray] = [
             encoder.encode(states, silence),
             prefixes.case[rows],
             np.where(is_last, np.where(over, END, GOES_ON), next_step),
         ]
-        for each, own in zip(self.durations(samples), edges, strict=True):
+        outcome = label_outcomes(named, prefixes, *samples, self.censoring.horizon)
+        for each, own in zip([*self.durations(samples), outcome], edges, strict=True):
             value, horizon = rank(each.seconds, own), rank(each.horizon, own)
-            labels = value, each.observed, horizon, weight & each.is_open, each.is_cancelled
+            labels = value, each.observed, horizon, weight & each.is_open, each.cause
             columns += [label.astype(np.float32) for label in labels]
         return columns
 

@@ -9,18 +9,24 @@ from forecase.models.distribution import Floats
 from forecase.models.features.attributes import AttributeCode
 from forecase.models.features.encoder import ClockCode, Encoding
 from forecase.train.dataset.clock_labels import ClockLabeller
+from forecase.train.dataset.outcome_labels import label_outcomes
 from forecase.train.dataset.prefixes import Prefixes
 
 MAX_STEPS = 1_000
 MAX_RESOURCES = 2_000
 MIN_RESOURCE_EVENTS = 5
 CLOCK_BINS = 40
+OUTCOME_BINS = 12
 # Shares of the cases, by their start. The last era is long, so no brief spell sets the present.
 ERAS = (0, 0.2, 0.4, 0.6, 0.85)
 
 
 def learn_encoding(
-    prefixes: Prefixes, attributes: tuple[str, ...], log_ends: float, clocks: ClockLabeller
+    prefixes: Prefixes,
+    attributes: tuple[str, ...],
+    log_ends: float,
+    clocks: ClockLabeller,
+    outcomes: list[str],
 ) -> Encoding:
     states = prefixes.states
     uses_lifecycle = len({state.lifecycle for state in states}) > 1
@@ -29,6 +35,10 @@ def learn_encoding(
     goes_on = ~prefixes.is_last
     rows = np.flatnonzero(goes_on)
     time_left = clocks.label(prefixes, rows, np.zeros(len(rows)), goes_on[rows], log_ends)
+    ends = np.ones(len(rows), bool)
+    decision = label_outcomes(len(outcomes), prefixes, rows, np.zeros(len(rows)), ends, log_ends)
+    # With no spare bin: no case would show which outcomes lie in it.
+    outcome_edges = _edges(decision.seconds[decision.is_open], OUTCOME_BINS)[:-1]
     return Encoding(
         steps=[step for step, _ in steps.most_common(MAX_STEPS)],
         uses_lifecycle=uses_lifecycle,
@@ -48,6 +58,8 @@ def learn_encoding(
             for target, each in zip(clocks.targets, time_left, strict=True)
         ],
         end_clock=clocks.end_clock,
+        outcomes=outcomes,
+        outcome_edges=outcome_edges if outcomes else [],
     )
 
 

@@ -40,6 +40,8 @@ class Prefixes:
     gone_after: Floats  # when a case that left an export of open cases was last seen, or else inf
     clocks: ClockArray  # [rows, targets]
     applies: Flags  # [rows, targets]: the target's `when` holds
+    outcome: Integers  # the one that has been decided so far, or UNDECIDED
+    decided_at: Floats
 
     def __len__(self) -> int:
         return len(self.time)
@@ -108,6 +110,8 @@ def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
         gone_after=np.array([gone_after[each] for each in snapshots], float)[number],
         clocks=clock_array(states.tolist(), len(updater.sla.targets)),
         applies=np.column_stack([_applies(each, states) for each in updater.sla.targets]),
+        outcome=updater.outcomes.of_cases(states.tolist()),
+        decided_at=np.array([state.outcome[0] if state.outcome else np.inf for state in states]),
     )
 
 

@@ -11,6 +11,7 @@ from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.card import Recipe
 from forecase.models.case.hashing import step_key
+from forecase.models.case.outcomes import Outcomes
 from forecase.models.case.update import CaseUpdater
 from forecase.models.distribution import Flags, Integers
 from forecase.models.features.encoder import Encoder
@@ -36,7 +37,7 @@ class PreparedLog:
 
 
 def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator) -> PreparedLog:
-    updater = CaseUpdater(recipe.rules, recipe.attributes)
+    updater = CaseUpdater(recipe.rules, recipe.attributes, recipe.outcomes)
     prefixes = extract_prefixes(events, updater)
     log_ends = end_of_log(np.array([event.time for event in events]))
     cases, follow_ups = len(np.unique(prefixes.case)), _find_follow_ups(events, prefixes)
@@ -48,12 +49,13 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
             f"Training needs at least {MIN_CASES} cases with two or more events, and the log has "
             f"{len(moving)}. Check --case and --end-activity, or export a longer period."
         )
+    _check_outcomes(updater.outcomes, prefixes)
     held = _hold_out(cases, moving, random)
 
     horizon = np.inf if recipe.all_finished else log_ends
     training = prefixes.of_cases(~held)
     clocks = ClockLabeller.choose(updater.sla, training)
-    encoding = learn_encoding(training, recipe.attributes, log_ends, clocks)
+    encoding = learn_encoding(training, recipe.attributes, log_ends, clocks, updater.outcomes.names)
     encoder = Encoder(replace(encoding, follow_ups=follow_ups))
     vocabulary = encoder.vocabulary
     censoring = infer_censoring(prefixes, vocabulary.places(prefixes.step), recipe.rules, horizon)
@@ -71,6 +73,15 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
         log_ends,
         {reason: count for reason, count in counts.items() if count},
     )
+
+
+def _check_outcomes(outcomes: Outcomes, prefixes: Prefixes) -> None:
+    for place, name in enumerate(outcomes.names):
+        if not (prefixes.outcome == place).any():
+            raise ForecaseError(
+                f"No case has the outcome {name!r}: its activity comes only after another "
+                "outcome's, or after the case's end. Check --outcome and --end-activity."
+            )
 
 
 def _find_starts(prefixes: Prefixes, vocabulary: Vocabulary) -> Flags:

@@ -30,7 +30,7 @@ class Backtest:
         cls, events: Sequence[Event], model: Model, rules: Rules, all_finished: bool
     ) -> "Backtest":
         in_force = rules.over(model.rules)
-        prefixes = extract_prefixes(events, CaseUpdater(in_force))
+        prefixes = extract_prefixes(events, CaseUpdater(in_force, (), model.card.recipe.outcomes))
         log_ends = end_of_log(np.array([each.time for each in events]))
         prefixes = prefixes.of_cases(prefixes.cases_within(log_ends))
         horizon = np.inf if all_finished else log_ends
@@ -48,12 +48,14 @@ class Backtest:
 
     def run(self, model: Model, baseline: bool = False, silences: bool = False) -> Labelled:
         monitor = Monitor(model, self.rules, "events" if silences else "wall", baseline)
-        predictions = (each for batch in monitor.follow(self.events) for each in batch.predictions)
+        batches = monitor.follow(self.events, alerting=False)
+        predictions = (each for batch in batches for each in batch.predictions)
         return self.match(monitor, tabulate(predictions, monitor.sla.names))
 
     def match(self, monitor: Monitor, predicted: pd.DataFrame) -> Labelled:
         name = monitor.model.encoder.vocabulary.name
         names = [name(state.activity, state.lifecycle) for state in self.prefixes.states]
         return join_ground_truth(
-            self.prefixes, self.censoring, predicted, names, monitor.read_clocks, monitor.sla.names
+            *(self.prefixes, self.censoring, predicted, names, monitor.read_clocks),
+            *(monitor.sla.names, monitor.model.encoder.encoding.outcomes),
         )

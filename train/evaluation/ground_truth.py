@@ -14,6 +14,7 @@ from forecase.models.sla.clock import NO_DEADLINE
 from forecase.models.sla.status import OVERDUE, Readings
 from forecase.models.sla.targets import Phase
 from forecase.train.dataset.censoring import Censoring
+from forecase.train.dataset.outcome_labels import label_outcomes
 from forecase.train.dataset.prefixes import Prefixes
 
 END_NAME = ""  # no activity has an empty name
@@ -28,6 +29,7 @@ COLUMNS = [
     "p10",
     "p50",
     "p90",
+    "outcomes",
 ]
 CHUNK_ROWS = 4_096
 
@@ -42,6 +44,8 @@ class Labelled:
     Each target has a row wherever it was open, with its `risk`, `deadline`, `verdict` and `share`
     of the time used. Its case ended `late`, `on_time` or neither, and the risk can be scored
     where the row is `decided`. `at_events` has those columns for the target `default`.
+    It also has the predicted `outcomes`, the true `outcome` or "" for none, and the seconds
+    `until_outcome`: NaN where that was decided already, and infinite where it is not known.
     """
 
     at_events: pd.DataFrame
@@ -57,6 +61,7 @@ def tabulate(predictions: Iterable[Prediction], targets: Sequence[str] = ()) -> 
             *(each.case_id, each.position, each.trigger, each.activity, each.as_of.timestamp()),
             *(each.next_activities[0].activity or END_NAME, each.next_event_seconds.p50),
             *(each.remaining_seconds.p10, each.remaining_seconds.p50, each.remaining_seconds.p90),
+            each.outcomes or None,
             each.deadline_risk,
             *(each.targets[name].risk if name in each.targets else np.nan for name in named),
         )
@@ -75,10 +80,14 @@ def join_ground_truth(
     names: Sequence[str],
     read_clocks: ReadClocks,
     targets: Sequence[str] = (DEFAULT_TARGET,),
+    outcomes: Sequence[str] = (),
 ) -> Labelled:
     """`names` has the step's name for each prefix."""
     over = censoring.is_over
     named = np.array(names, dtype=object)
+    everywhere = np.arange(len(prefixes)), np.zeros(len(prefixes)), over
+    decision = label_outcomes(len(outcomes), prefixes, *everywhere, censoring.horizon)
+    until_outcome = np.where(decision.observed, decision.seconds, np.inf)
     truth = pd.DataFrame(
         {
             "prefix": np.arange(len(prefixes)),
@@ -91,13 +100,15 @@ def join_ground_truth(
             "true_next": np.where(prefixes.is_last, END_NAME, np.roll(named, -1)),
             "next_time": np.where(prefixes.is_last & ~over, np.inf, prefixes.next_time),
             "ends_at": np.where(over, prefixes.run_ends, np.inf),
+            "outcome": np.array([*outcomes, ""], dtype=object)[decision.cause],
+            "until_outcome": np.where(decision.is_open, until_outcome, np.nan),
         }
     )[~prefixes.ended]
     snapshots = truth[["prefix", "case_id", "position"]].merge(
         predicted, on=["case_id", "position"]
     )
     snapshots = snapshots.sort_values(["prefix", "as_of"], kind="stable", ignore_index=True)
-    outcomes = _outcomes(prefixes, censoring, snapshots, read_clocks, targets)
+    results = _results(prefixes, censoring, snapshots, read_clocks, targets)
 
     is_event = snapshots["trigger"] == "event"
     rows = snapshots[is_event].join(
@@ -106,12 +117,12 @@ def join_ground_truth(
     rows["horizon"] -= rows["as_of"]
     rows["true_gap"] = rows["next_time"] - rows["as_of"]
     rows["true_remaining"] = rows["ends_at"] - rows["as_of"]
-    default = outcomes[DEFAULT_TARGET][["risk", "deadline", "late", "decided"]][is_event]
-    by_target = {name: each[each["is_open"]] for name, each in outcomes.items()}
+    default = results[DEFAULT_TARGET][["risk", "deadline", "late", "decided"]][is_event]
+    by_target = {name: each[each["is_open"]] for name, each in results.items()}
     return Labelled(rows.join(default), by_target)
 
 
-def _outcomes(
+def _results(
     prefixes: Prefixes,
     censoring: Censoring,
     snapshots: pd.DataFrame,

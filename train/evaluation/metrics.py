@@ -16,20 +16,54 @@ MIN_RUNNING_SHARE = 0.25
 
 
 def errors_by_event(rows: pd.DataFrame) -> pd.DataFrame:
-    """Whether each next activity was wrong, and each duration's absolute error in days."""
+    """Whether each next activity was wrong, each duration's error in days, and the outcomes'."""
 
     def days_off(predicted: str, true: str) -> pd.Series:
         within = rows[[predicted, true]].clip(upper=rows["horizon"], axis=0)
         return (within[predicted] - within[true]).abs() / DAY
 
     is_known = rows["over"] | ~rows["is_last"]
-    return pd.DataFrame(
+    errors = pd.DataFrame(
         {
             "next_activity": (rows["next"] != rows["true_next"]).astype(float).where(is_known),
             "next_time": days_off("gap", "true_gap"),
             "remaining": days_off("p50", "true_remaining"),
         }
     )
+    chances, happened, weights = _outcome_table(rows)
+    if chances.empty:
+        return errors
+    return errors.assign(outcome=(chances - happened).pow(2).mean(axis=1) * weights)
+
+
+def _outcome_table(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """For undecided events: each outcome's chance, whether it came, and a weight of mean 1.
+
+    The outcomes that are known are the quick ones. So each is weighted by the inverse of the share
+    of the events from which the log reaches that far (inverse probability of censoring).
+    """
+    rows = rows[rows["until_outcome"].notna() & rows["outcomes"].notna()]
+    chances = pd.DataFrame(rows["outcomes"].tolist(), rows.index)
+    happened = pd.DataFrame({name: rows["outcome"] == name for name in chances}).astype(float)
+    reaching = len(rows) - np.searchsorted(np.sort(rows["horizon"]), rows["until_outcome"])
+    weights = np.isfinite(rows["until_outcome"].astype(float)) / np.maximum(reaching, 1)
+    return chances, happened, weights / weights.mean()
+
+
+def _score_outcomes(rows: pd.DataFrame) -> dict[str, float]:
+    """Means over the named outcomes."""
+    chances, happened, weights = _outcome_table(rows)
+    if chances.empty:
+        return {}
+    misses = chances - happened
+    by_tenth = [
+        (misses[name] * weights).groupby((chances[name] * RISK_BINS).astype(int)).sum().abs().sum()
+        for name in chances
+    ]
+    return {
+        "outcome_brier": (misses.pow(2).mean(axis=1) * weights).mean(),
+        "outcome_calibration_error": np.mean(by_tenth) / len(chances),
+    }
 
 
 def risk_bins(rows: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +90,7 @@ def score(rows: pd.DataFrame) -> Scores:
         if len(running) > MIN_RUNNING_SHARE * len(rows)
         else np.nan,
     }
-    return _rounded(figures) | score_risk(rows)
+    return _rounded(figures | _score_outcomes(rows)) | score_risk(rows)
 
 
 def score_risk(rows: pd.DataFrame) -> Scores:

@@ -12,6 +12,7 @@ from forecase.train.dataset.examples import GOES_ON, Batch, DurationLabels
 from forecase.train.presets import TrainingConfig
 
 QUANTILE_WEIGHT = 60.0
+OUTCOME_WEIGHT = 2.0
 
 
 class SupervisedLoss:
@@ -22,6 +23,7 @@ class SupervisedLoss:
         self._gap = DurationLoss(encoder.gap_edges, device)
         self._remaining = DurationLoss(encoder.remaining_edges, device)
         self._clocks = [DurationLoss(each, device) for each in encoder.clock_edges]
+        self._outcomes = len(encoder.encoding.outcomes) + 1
 
     def __call__(self, network: nn.Module, batch: Batch) -> Tensor:
         return self.of_logits(network(batch.features), batch, network.training)
@@ -36,6 +38,10 @@ class SupervisedLoss:
         for index, (of_clock, labels) in enumerate(zip(self._clocks, batch.clocks, strict=True)):
             if (task := clock_task(index)) in logits:
                 loss = loss + competing_risks_loss(of_clock, logits[task], labels)
+        if "outcome" in logits:
+            by_cause = logits["outcome"].softmax(1).unflatten(1, (self._outcomes, -1))
+            likelihood = cause_likelihoods(by_cause, batch.outcome).sum(1)
+            loss = loss - OUTCOME_WEIGHT * ((likelihood + 1e-6).log() * batch.outcome.weight).mean()
         return loss
 
 
@@ -45,12 +51,27 @@ def next_step_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return -torch.where(labels == GOES_ON, scores[:, END + 1 :].logsumexp(1), named).mean()
 
 
+def cause_likelihoods(shares: Tensor, labels: DurationLabels) -> Tensor:
+    """[examples, causes, bins] to [examples, causes]: the part that agrees with what was seen.
+
+    That is the cause's own bin, or for an open case all bins from its horizon's on. A bin that the
+    horizon cuts would show only its quick causes, so every case that reaches it counts as open.
+    """
+    _, causes, bins = shares.shape
+    place, cut = ((each * bins).long()[:, None] for each in (labels.value, labels.horizon))
+    place, places = place.clamp(max=bins - 1), torch.arange(bins, device=shares.device)
+    is_seen = (labels.observed[:, None] > 0) & ((place < cut) | (place == bins - 1))
+    agrees = torch.where(is_seen, places == place, places >= place)
+    is_possible = ~is_seen | (torch.arange(causes, device=shares.device) == labels.cause[:, None])
+    return (shares * agrees[:, None]).sum(2) * is_possible
+
+
 def competing_risks_loss(timing: "DurationLoss", logits: Tensor, labels: DurationLabels) -> Tensor:
     """The loss of when a clock ends, plus that of whether it then stops or is cancelled."""
     by_cause = logits.unflatten(1, (2, -1))
     either, rows = by_cause.logsumexp(1), torch.arange(len(logits), device=logits.device)
     place = (labels.value * either.shape[1]).long().clamp(max=either.shape[1] - 1)
-    cause = by_cause[rows, labels.is_cancelled.long(), place] - either[rows, place]
+    cause = by_cause[rows, labels.cause.long(), place] - either[rows, place]
     return timing(either, labels) - (cause * labels.observed * labels.weight).mean()
 
 
@@ -62,23 +83,26 @@ class DurationLoss:
     """
 
     def __init__(self, edges: Floats, device: torch.device) -> None:
-        bins = len(edges) - 1
+        self.bins = len(edges) - 1
         widths = np.diff(edges)
         # The few outcomes in the widest bins should not drown out all the rest.
         widths = widths.clip(max=np.quantile(widths, 0.9))
         self._weights = torch.tensor(widths / widths.sum(), dtype=torch.float32, device=device)
-        self._places = torch.arange(bins, device=device)
+        self._places = torch.arange(self.bins, device=device)
 
     def __call__(self, logits: Tensor, labels: DurationLabels) -> Tensor:
-        bins = len(self._places)
-        place = (labels.value * bins).clamp(max=bins - 1e-3)[:, None]
-        shares = logits.softmax(1)
+        shares, place = logits.softmax(1), self._place(labels)
         beyond = (self._places + 1 - place).clamp(0, 1)
         exact = shares.gather(1, place.long())[:, 0]
         likelihood = torch.where(labels.observed > 0, exact, (shares * beyond).sum(1))
+        score = self.ranked_probability_score(shares, labels)
+        return ((QUANTILE_WEIGHT * score - (likelihood + 1e-6).log()) * labels.weight).mean()
 
+    def ranked_probability_score(self, shares: Tensor, labels: DurationLabels) -> Tensor:
         # Bins past the horizon are left out for finished cases too, or short cases would prevail.
-        seen = self._places + 1 <= labels.horizon[:, None] * bins
-        misses = (shares.cumsum(1) - (beyond > 0).float()).square() * seen
-        loss = QUANTILE_WEIGHT * (misses @ self._weights) - (likelihood + 1e-6).log()
-        return (loss * labels.weight).mean()
+        seen = self._places + 1 <= labels.horizon[:, None] * self.bins
+        has_happened = (self._places + 1 > self._place(labels)).float()
+        return ((shares.cumsum(1) - has_happened).square() * seen) @ self._weights
+
+    def _place(self, labels: DurationLabels) -> Tensor:
+        return (labels.value * self.bins).clamp(max=self.bins - 1e-3)[:, None]

@@ -10,6 +10,7 @@ from forecase.cli.console import progress
 from forecase.cli.options import (
     device_option,
     log_argument,
+    option,
     registry_option,
     settings,
 )
@@ -19,16 +20,24 @@ from forecase.config.settings import LogOptions, Rules, WorkerOptions
 @click.command()
 @log_argument
 @registry_option
+@option("--alerts", "Print the alerts, with their reasons, in place of the predictions.")
 @device_option
 @settings("rules", Rules)
 @settings("worker", WorkerOptions, only=["clock"])
 @settings("reading", LogOptions)
 def predict(
-    log: Path, registry: Path, device: str, rules: Rules, worker: WorkerOptions, reading: LogOptions
+    log: Path,
+    registry: Path,
+    alerts: bool,
+    device: str,
+    rules: Rules,
+    worker: WorkerOptions,
+    reading: LogOptions,
 ) -> None:
     """Print a log's predictions as JSON Lines, with no servers.
 
-    With --clock events, the silences between events get predictions too.
+    With --clock events, the silences between events get predictions too. Alerts always
+    go by that clock, as a worker would have raised them at the time.
 
     Example: forecase predict tickets.csv --registry registry > predictions.jsonl
     """
@@ -37,5 +46,6 @@ def predict(
 
     model, encode = Registry(registry).load(device=device), msgspec.json.Encoder().encode_lines
     with progress("Predicting", beside_data=True) as report:
-        for predictions in predict_log(model, log, reading, rules, worker.clock, report):
-            sys.stdout.buffer.write(encode(predictions))
+        clock = "events" if alerts else worker.clock
+        for batch in predict_log(model, log, reading, rules, clock, report, alerts):
+            sys.stdout.buffer.write(encode(batch))

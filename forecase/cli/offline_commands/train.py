@@ -15,8 +15,8 @@ from forecase.cli.options import (
     seed_option,
     settings,
 )
-from forecase.cli.tables import cases_table, score_table, target_tables
-from forecase.config.parsers import one_of
+from forecase.cli.tables import cases_table, importance_table, score_table, target_tables
+from forecase.config.parsers import one_of, outcome_pair
 from forecase.config.settings import LogOptions, Rules
 from forecase.models.card import Card, Recipe
 from forecase.models.clustering import METHODS, parse_clusters
@@ -31,6 +31,13 @@ LISTED_ENDS = 5
 @registry_option
 @all_finished_option
 @attribute_option
+@option(
+    "--outcome",
+    "An outcome to give the chance of, and an activity that decides it. Repeatable.",
+    outcome_pair,
+    metavar="NAME=ACTIVITY",
+    multiple=True,
+)
 @option(
     "--model",
     f"One of {', '.join(MODELS)}.",
@@ -56,6 +63,7 @@ def train(
     registry: Path,
     all_finished: bool,
     attribute: tuple[str, ...],
+    outcome: tuple[str, ...],
     model: str,
     paper: bool,
     clusters: tuple[str, int] | None,
@@ -74,7 +82,9 @@ def train(
     """
     from forecase.models.registry import Registry
 
-    recipe = Recipe(rules, attribute, all_finished, seed, model, paper, clusters, pretrained)
+    recipe = Recipe(
+        rules, attribute, all_finished, seed, model, paper, clusters, pretrained, outcome
+    )
     choose_design(recipe)  # refuses options that do not go together, before the log is read
     events = read_for_training(logs, reading, recipe)
     versions = Registry(registry)
@@ -91,7 +101,7 @@ def train(
         score_table("on held-out cases", {"model": card.scores, "lookup": card.lookup_scores}),
         end="\n\n",
     )
-    print(target_tables(trained.targets), end="\n\n")
+    print(target_tables(trained.targets), importance_table(card), sep="\n\n", end="\n\n")
     use = f"forecase models use {card.version} --registry {registry}"
     if versions.current() == card.version:
         print(f"Version {card.version} is current.")

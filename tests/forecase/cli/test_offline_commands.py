@@ -4,7 +4,8 @@ import json
 
 import pandas as pd
 
-from tests.support.commands import call, refusal, succeed
+from tests.support.commands import call, export, refusal, succeed
+from tests.support.desk import desk_events
 
 
 def test_inspect_counts_what_the_file_holds(tickets):
@@ -20,6 +21,17 @@ def test_predict_prints_only_data_and_answers_every_event(tickets, registry, cap
     assert (ran.returncode, ran.stderr, caplog.messages) == (0, "", [])
     printed = pd.DataFrame(map(json.loads, ran.stdout.splitlines())).query("trigger == 'event'")
     assert list(printed["case_id"]) == list(pd.read_csv(tickets)["case_id"])
+
+
+def test_predict_prints_the_alerts_that_a_worker_would_have_raised(tmp_path, registry):
+    tickets, rules = export(tmp_path / "desk.csv", desk_events(40)), ("--deadline", "2d")
+    alerts = list(
+        map(json.loads, succeed("predict", tickets, "--alerts", *rules).stdout.splitlines())
+    )
+    rows = pd.read_csv(tickets, parse_dates=["timestamp"]).groupby("case_id")["timestamp"]
+    late = rows.max() - rows.min() > pd.Timedelta(days=2)
+    assert {each["case_id"] for each in alerts if each["kind"] == "missed"} >= set(late.index[late])
+    assert late.sum() > 5 and any(each.get("factors") for each in alerts)
 
 
 def test_predict_warns_of_names_that_the_log_lacks(tickets, registry, caplog):

@@ -16,6 +16,7 @@ from forecase.models.card import Recipe
 from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
 from forecase.simulation import BEGINS, simulate
+from forecase.times import DAY
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
 from forecase.train.pipeline import train_model
@@ -48,7 +49,7 @@ def predictions(model, events=EVENTS, batch=4_096, clock="wall"):
 
 @pytest.fixture(scope="module", params=RECIPES)
 def model(request):
-    recipe = RECIPES[request.param]
+    recipe = msgspec.structs.replace(RECIPES[request.param], outcomes=("escalated=Escalate",))
     return train(recipe, rounds=16 if recipe.paper else 1)
 
 
@@ -71,6 +72,16 @@ def test_every_field_is_filled_and_coherent(model):
         assert 0 <= gap.p10 <= gap.p50 <= gap.p90 <= remaining.p90
         assert 0 <= remaining.p10 <= remaining.p50 <= remaining.p90
         assert 0 <= each.deadline_risk <= 1
+        assert 0 <= each.outcomes["escalated"] <= 1
+
+
+def test_it_gives_reasons_and_a_path(model):
+    monitor, cases = Monitor(model, clock="events"), {}
+    monitor.advance([each for each in EVENTS if each.case_id == EVENTS[0].case_id][:2], cases)
+    (path,) = monitor.likely_paths([monitor.last_snapshot(*each) for each in cases.items()])
+    assert path[-1].activity == "Close"
+    missed = monitor.check(cases, BEGINS + 30 * DAY).alerts[-1]
+    assert (missed.kind, missed.factors[0].kind) == ("missed", "silence")
 
 
 def test_a_batch_equals_one_at_a_time(model):

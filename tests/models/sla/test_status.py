@@ -35,9 +35,8 @@ def test_a_silent_case_goes_at_risk_and_then_misses(model):
     at_risk, missed = outcome.alerts
     assert (at_risk.kind, missed.kind, missed.labels) == ("at_risk", "missed", {"team": "Network"})
     assert at_risk.as_of < missed.as_of == missed.deadline
-    assert any(
-        each.startswith("quiet for") and "after Assign; 9 in 10" in each for each in at_risk.reasons
-    )
+    assert at_risk.factors[0].kind == missed.factors[0].kind == "silence"
+    assert missed.reasons[1].startswith("quiet for 6 days after Assign; half of the cases move")
     assert case.due is not None, "it is stalled, and stays open"
     assert 20 <= len(outcome.predictions) <= 25
 

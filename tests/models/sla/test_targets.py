@@ -12,7 +12,7 @@ from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.monitor.monitor import Monitor
-from forecase.models.monitor.reasons import describe_clock
+from forecase.models.monitor.reasons.clock_text import describe_clock
 
 BERLIN = ZoneInfo("Europe/Berlin")
 RULES = Rules(

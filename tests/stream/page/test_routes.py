@@ -45,7 +45,7 @@ def test_the_riskiest_come_first_and_the_totals_are_the_gauges(worker):
     assert len(risks) == 50 and risks == sorted(risks, reverse=True)
 
     (late,) = cases(worker, status="overdue")["cases"]
-    assert late.pop("reason").startswith("quiet for 6 days after Assign; 9 in 10 cases move")
+    assert late.pop("reason").startswith("quiet for 6 days after Assign; half of the cases")
     assert late["deadline"] <= late.pop("checked") <= late["as_of"]
     clock = late.pop("targets")["default"]
     assert (clock["allowed_seconds"], clock["used_seconds"]) == (100 * HOUR, 148 * HOUR)

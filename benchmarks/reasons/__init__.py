@@ -1,0 +1,1 @@
+"""Whether the reasons of alerts are true. docs/reasons.md has the figures."""
