@@ -7,6 +7,7 @@ from itertools import chain, repeat
 import msgspec
 
 from forecase.config.settings import Rules
+from forecase.errors import ForecaseError
 
 Scores = dict[str, float | None]
 
@@ -91,3 +92,20 @@ class Card(msgspec.Struct, frozen=True):
     leaks: dict[str, str] = {}  # what each attribute that was flagged gives away
     # For each group of inputs, the share by which shuffling it raises the error of the time left.
     importance: dict[str, float] = {}
+    # Of the key of its resources' pseudonyms: "" if they are names, and None if it had none.
+    pseudonym_key_id: str | None = ""
+
+    def check_pseudonym_key(self, key_id: str) -> None:
+        """Under another key it would know no resource, and with none, names would be stored."""
+        if self.pseudonym_key_id in (None, key_id) or self.recipe.rules.no_resources:
+            return
+        if not self.pseudonym_key_id:
+            raise ForecaseError(
+                f"Model {self.version} was trained on resources' names, and --pseudonym-key is "
+                "given. Train again with the key, and make that version current."
+            )
+        raise ForecaseError(
+            f"Model {self.version} was trained on pseudonyms, and "
+            f"{'this is another key' if key_id else 'no key is given'}. Set FORECASE_PSEUDONYM_KEY "
+            "to the key that it was trained with."
+        )

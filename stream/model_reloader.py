@@ -26,10 +26,20 @@ class ModelReloader:
 
     @classmethod
     def load(
-        cls, registry: Registry, rules: Rules, clock: str, device: str, follows: bool = True
+        cls,
+        registry: Registry,
+        rules: Rules,
+        clock: str,
+        device: str,
+        follows: bool = True,
+        key_id: str | None = None,
     ) -> Self:
+        """`key_id` is that of the pseudonyms that events will have, if it is to be checked."""
+
         def load(version: str | None) -> Monitor:
             monitor = Monitor(registry.load(version, device), rules, clock)
+            if key_id is not None:
+                monitor.model.card.check_pseudonym_key(key_id)
             for advice in monitor.advice if follows else ():
                 logger.warning(advice)
             return monitor

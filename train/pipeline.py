@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from forecase.events.event import Event, to_datetime
+from forecase.events.pseudonyms import key_id_among
 from forecase.models.card import Card, Recipe
 from forecase.models.features.layout import Sizes
 from forecase.models.model import Model
@@ -63,6 +64,7 @@ def train_model(
     A `design` replaces the one that the recipe names, and a `config` replaces the design's.
     """
     design = [(part, config or own) for part, own in design or choose_design(recipe)]
+    key_id = key_id_among([] if recipe.rules.no_resources else [each.resource for each in events])
     random = np.random.default_rng(recipe.seed)
     torch.manual_seed(recipe.seed)
     prepared = prepare(events, recipe, random)
@@ -105,6 +107,7 @@ def train_model(
         lookup_scores=score(baseline.at_events),
         leaks=leaks,
         importance=measure_importance(model, held_out, random),
+        pseudonym_key_id=key_id,
         target_scores={name: each.scores for name, each in targets.items()},
     )
     return TrainingResult(model, targets)

@@ -51,6 +51,12 @@ class SourceOptions:
         None, "The zone of a topic's times that name none.  [default: --timezone]", "ZONE"
     )
     local_epochs: bool = setting(False, "Epoch times count on that zone's clock, and not in UTC.")
+    pseudonym_key: str | None = setting(
+        None,
+        "Replace resources by pseudonyms under this key. Prefer FORECASE_PSEUDONYM_KEY.",
+        "TEXT",
+        secret=True,
+    )
 
     @property
     def paths(self) -> dict[str, str]:

@@ -29,6 +29,7 @@ from forecase.events.mapping import (
 )
 from forecase.events.messages import MAX_FIELD_CHARACTERS
 from forecase.events.paths import embedded_json
+from forecase.events.pseudonyms import Pseudonyms, key_id_of
 from forecase.times import find_zone
 
 # Confluent's framing begins with a zero and the schema's id, in four bytes.
@@ -63,11 +64,18 @@ class EventDecoder:
         self._options, self._is_plain = options, not options.is_shaped
         self._mapping, self._deserialize = RecordMapping(options), deserialize
         self._unfinished: bytes | None = None
+        key = options.pseudonym_key
+        self._pseudonyms = None if key is None else Pseudonyms(key)
+        self.pseudonym_key_id = key_id_of(key)
 
     def decode(self, value: bytes | None) -> Event | None:
         """None for a tombstone or a message that is filtered out. Raises `UnusableMessageError`."""
-        if value is None:
-            return None
+        event = None if value is None else self._decode(value)
+        if self._pseudonyms and event:
+            self._pseudonyms.apply(event)
+        return event
+
+    def _decode(self, value: bytes) -> Event | None:
         if self._is_plain or value.startswith(MAPPED):
             try:  # A short cut for a message that keeps to the event's schema.
                 return decode_event(value, self._zone)

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
+from forecase.events.pseudonyms import Pseudonyms
 from forecase.events.spelling import describe_lookalikes
 from forecase.logs import limits
-from forecase.logs.cells import table_texts
+from forecase.logs.cells import table_texts, text_array
 from forecase.logs.columns import choose_columns, match_columns, other_column
 from forecase.logs.event_log import EventLog
 from forecase.logs.fields import holds_true_and_false, read_attributes, read_fields
@@ -71,7 +72,8 @@ def read_log(
         table = read_archive(Path(source), with_attributes=attributes is None or bool(attributes))
         # The options describe the user's export, and may be set for every command.
         only, skip = (() if o in options.configured else getattr(options, o) for o in _FILTERS)
-        options = LogOptions(only=only, skip=skip, configured=frozenset(_FILTERS))
+        key, configured = options.pseudonym_key, frozenset(_FILTERS)
+        options = LogOptions(only=only, skip=skip, pseudonym_key=key, configured=configured)
         remembered_deadline = None
     else:
         table = _read_file(Path(source), options)
@@ -122,9 +124,20 @@ def _event_log(
     tie_column = other_column(source.source, source.names, options.order, "--order")
     order = time_order(source, fields, tie_column, options)
     attributes = pa.table(read_attributes(source, taken.values(), wanted))
+    if options.pseudonym_key is not None:
+        pseudonyms = Pseudonyms(options.pseudonym_key)
+        fields, attributes = (_with_pseudonyms(each, pseudonyms) for each in (fields, attributes))
     read = {*taken.values(), *attributes.column_names}
     unread = tuple(name for name in source.names if name not in read)
     return EventLog(_in_order(fields, order), _in_order(attributes, order), taken, unread)
+
+
+def _with_pseudonyms(table: pa.Table, pseudonyms: Pseudonyms) -> pa.Table:
+    if (at := table.schema.get_field_index("resource")) < 0:
+        return table
+    names = pc.unique(table[at])
+    replaced = text_array(map(pseudonyms.of, names.to_pylist()))
+    return table.set_column(at, "resource", replaced.take(pc.index_in(table[at], names)))
 
 
 def _in_order(table: pa.Table, order: Integers) -> pd.DataFrame:

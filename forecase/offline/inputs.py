@@ -11,6 +11,7 @@ from forecase.config.targets import ROLES
 from forecase.errors import ForecaseError, did_you_mean
 from forecase.events.event import Event
 from forecase.events.overlap import join_logs
+from forecase.events.pseudonyms import key_id_of
 from forecase.events.synced import without_notices
 from forecase.models.card import Recipe
 
@@ -57,6 +58,7 @@ def read_for_predicting(
     log: "Path | pd.DataFrame", reading: LogOptions, monitor: "Monitor"
 ) -> "EventLog":
     """Only warns of missing names, as a log of open cases may not hold them yet."""
+    monitor.model.card.check_pseudonym_key(key_id_of(reading.pseudonym_key))
     attributes = monitor.model.card.recipe.attributes
     read = _read(log, reading, monitor.rules, attributes)
     for message in _missing_attributes("The model's attribute", attributes, [read]):

@@ -84,6 +84,8 @@ def _reading(log: EventLog, given: LogOptions, guessed: dict[str, Proposal]) -> 
     columns = {OPTION_OF_FIELD[field]: name for field, name in log.columns.items()}
     for each in settings_of(LogOptions):
         value = getattr(given, each.name)
+        if each.metadata.get("secret"):
+            continue
         if value != each.default:
             yield Proposal([], each.name, value)
         elif each.name in columns and not given.field:

@@ -8,6 +8,7 @@ from forecase.cli.console import print_json, table
 from forecase.cli.options import json_option, log_argument, option, registry_option, settings
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
+from forecase.events.pseudonyms import key_id_of
 from forecase.offline.inputs import read_events
 from forecase.times import describe_duration
 
@@ -35,6 +36,7 @@ def branches(
     from forecase.models.registry import Registry
 
     model = Registry(registry).load(model_version)
+    model.card.check_pseudonym_key(key_id_of(reading.pseudonym_key))
     events = read_events([log], reading, model.rules, model.card.recipe.attributes)
     if not (own := [event for event in events if event.case_id == case_id]):
         raise ForecaseError(f"{log} has no case {case_id!r}. Check its spelling, and --case.")

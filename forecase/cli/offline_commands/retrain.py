@@ -21,6 +21,7 @@ from forecase.cli.tables import cases_table, score_table
 from forecase.config.parsers import positive_integer
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
+from forecase.events.pseudonyms import key_id_of
 from forecase.offline.inputs import read_events
 from forecase.times import parse_duration
 
@@ -88,8 +89,9 @@ def _challenge(
 
     # An archive that has just been started has no event yet.
     written = [log for log in logs if not log.is_dir() or holds_events(log)]
-    recipe, rules = versions.card(versions.require_current()).recipe, versions.rules()
-    events = read_events(written, reading, rules, recipe.attributes)
+    current = versions.card(versions.require_current())
+    current.check_pseudonym_key(key_id_of(reading.pseudonym_key))
+    events = read_events(written, reading, versions.rules(), current.recipe.attributes)
     try:
         with progress("Retraining") as report:
             card = retrain(events, versions, all_finished, device, report)

@@ -37,7 +37,9 @@ def doctor(
     from forecase.stream.state.redis import RedisStore
 
     def load() -> Monitor:
-        return Monitor(Registry(registry).load(device=device), rules, worker.clock)
+        model = Registry(registry).load(device=device)
+        model.card.check_pseudonym_key(decoder.pseudonym_key_id)
+        return Monitor(model, rules, worker.clock)
 
     failures = 0
     with Topics(kafka) as topics:

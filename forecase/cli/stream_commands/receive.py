@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
-from forecase.cli.options import option, settings, source_options
+from forecase.cli.options import option, registry_option, settings, source_options
 from forecase.cli.signals import stop_on_signals
 from forecase.config.parsers import address, positive_number
 from forecase.config.settings import KafkaOptions, Rules
@@ -36,6 +37,7 @@ from forecase.events.event import Event, without_resources
     default=2_000,
     show_default=True,
 )
+@registry_option
 @settings("rules", Rules, only=["no_resources"])
 @settings("kafka", KafkaOptions)
 @source_options
@@ -43,6 +45,7 @@ def receive(
     listen: str,
     receive_secret: str | None,
     max_rate: float,
+    registry: Path,
     rules: Rules,
     kafka: KafkaOptions,
     decoder: EventDecoder,
@@ -54,12 +57,17 @@ def receive(
     Example: forecase receive --field case_id=issue.key --field activity=issue.fields.status.name
     """
     stop = stop_on_signals()
+    from forecase.models.registry import Registry
     from forecase.stream.ingest.publish import mapped_batch, prepare_events_topic
     from forecase.stream.ingest.receiver import Receiver, check_exposure
     from forecase.stream.kafka.producer import Producer
     from forecase.stream.kafka.topics import Topics
 
     check_exposure(listen, receive_secret)
+    versions = Registry(registry)
+    if current := versions.current():
+        versions.card(current).check_pseudonym_key(decoder.pseudonym_key_id)
+    rules = rules.over(versions.rules())
     with Topics(kafka) as topics:
         prepare_events_topic(topics, "WRITE")
     producer = Producer(kafka)

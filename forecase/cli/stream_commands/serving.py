@@ -55,7 +55,9 @@ def serve(
     from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.worker import app
 
-    models = ModelReloader.load(Registry(registry), rules, worker.clock, device)
+    models = ModelReloader.load(
+        Registry(registry), rules, worker.clock, device, key_id=decoder.pseudonym_key_id
+    )
     # The libraries' objects would otherwise be searched for cycles again and again.
     gc.freeze()
     asyncio.run(app.serve(kafka, worker, store, models, stop, decoder))
@@ -92,7 +94,10 @@ def archive(
     from forecase.stream.kafka.topics import Topics
 
     versions = Registry(registry)
-    recipe = versions.card(current).recipe if (current := versions.current()) else Recipe()
+    recipe = Recipe()
+    if current := versions.current():
+        (card := versions.card(current)).check_pseudonym_key(decoder.pseudonym_key_id)
+        recipe = card.recipe
     remembered = versions.rules()
     kept = sorted({*attribute, *rules.attributes, *remembered.attributes, *recipe.attributes})
     policy = ArchivePolicy(

@@ -18,6 +18,7 @@ from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOpti
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import without_resources
+from forecase.events.pseudonyms import key_id_of
 from forecase.offline.inputs import read_for_syncing
 from forecase.times import find_zone
 
@@ -75,7 +76,8 @@ def sync(
     versions = Registry(registry)
     rules, used = rules.over(versions.rules()), None  # with no model, any column may be needed
     if current := versions.current():
-        used = {*attribute, *versions.card(current).recipe.attributes}
+        (card := versions.card(current)).check_pseudonym_key(key_id_of(reading.pseudonym_key))
+        used = {*attribute, *card.recipe.attributes}
     export = read_for_syncing(log, reading, rules, used)
     if rules.no_resources:
         export = without_resources(export)
