@@ -69,6 +69,7 @@ class Producer:
                     raise self._failure
             except BaseException:
                 producer.purge(blocking=False)
+                producer.close()  # or its threads would last as long as the traceback
                 raise
         self._producer = producer
 

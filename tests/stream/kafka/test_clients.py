@@ -14,6 +14,7 @@ from forecase.config.settings import KafkaOptions, Rules, WorkerOptions
 from forecase.events.decoder import EventDecoder
 from forecase.stream.errors import OutageError
 from forecase.stream.kafka import config
+from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.reader import open_reader, read_to_end
 from forecase.stream.kafka.topics import Topics
 from forecase.stream.model_reloader import ModelReloader
@@ -63,6 +64,16 @@ def test_a_failed_connection_leaves_no_thread_or_descriptor(monkeypatch, caplog)
     # Other tests' clients are still reconnecting, so the counts waver a little.
     assert later_threads - threads < 8
     assert later_descriptors - descriptors < 16
+
+
+def test_a_producer_that_fails_is_closed_although_its_error_is_still_held():
+    producer, process = Producer(KafkaOptions(f"127.0.0.1:{free_port()}"), 0.05), psutil.Process()
+    errors, threads = [], process.num_threads()
+    for _ in range(8):
+        with pytest.raises(OutageError) as raised:
+            producer.send([TopicBatch("alerts", ["key"], [b"value"])])
+        errors.append(raised)
+    assert process.num_threads() - threads < 8
 
 
 def test_an_address_that_hangs_does_not_fail_a_connection(deployment, monkeypatch):
