@@ -5,15 +5,32 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from forecase.api import (
         ForecaseError,
+        alerts,
+        evaluate,
         load_model,
+        open_cases,
+        outlook,
         predict,
         read_log,
+        results,
         save_model,
         train_model,
     )
 
 # None of these may be the name of a submodule, as `train` is: importing that would replace it.
-__all__ = ["ForecaseError", "load_model", "predict", "read_log", "save_model", "train_model"]
+__all__ = [
+    "ForecaseError",
+    "alerts",
+    "evaluate",
+    "load_model",
+    "open_cases",
+    "outlook",
+    "predict",
+    "read_log",
+    "results",
+    "save_model",
+    "train_model",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,7 @@
 """Parses and formats durations, time zones and epoch units."""
 
 import re
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -32,6 +32,14 @@ def parse_duration(text: str, day: float = DAY, week: float = WEEK) -> float:
     if not re.fullmatch(f"(?:{_PART})+", text) or not seconds:
         raise ValueError(f"{text!r} is not a duration; write one like 90s, 45m, 4h, 14d or 2w")
     return seconds
+
+
+def parse_moment(text: str) -> datetime:
+    """A time in ISO 8601, with or without a zone, or "now". A date stands for its start."""
+    try:
+        return datetime.now(UTC) if text == "now" else datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time; write '2026-03-02 09:00' or now") from None
 
 
 def describe_duration(seconds: float) -> str:

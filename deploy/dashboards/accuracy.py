@@ -15,7 +15,7 @@ predictions. **Held out** is the version's error in training, on cases that it d
 have ended too, compare it with its own lookup line, and not with an older version or the held-out \
 figure.
 """
-DASHES = {"/^lookup .*/": [10, 10], "/^held out .*/": [2, 6]}
+DASHES = {"/^(lookup|constant) .*/": [10, 10], "/^held out .*/": [2, 6]}
 
 
 def accuracy() -> Dashboard:
@@ -31,6 +31,7 @@ def accuracy() -> Dashboard:
             "Mean absolute error of p50, for one prediction of each case that has ended.",
             "remaining_time",
         ),
+        _risk().span(24),
         trend(
             "Drift: error against the lookup table's",
             "Above 100%, the table does better than the model.",
@@ -84,7 +85,25 @@ def _errors(title: str, about: str, task: str) -> timeseries.Panel:
         "lookup {{model}}": f"{_total_error(task, 'lookup')} / {scored}",
         "held out {{model}}": f"max by (model) ({held_out})",
     }
-    panel = trend(title, about, unit, queries)
+    return _with_dashes(trend(title, about, unit, queries))
+
+
+def _risk() -> timeseries.Panel:
+    def total(counter: str, **labels: str) -> str:
+        return f"sum by (target) ({_increase(f'forecase_{counter}_total', **labels)})"
+
+    scored = f"({total('scored_risks')} > 0)"
+    missed = f"({total('scored_risks', result='missed')} / {scored})"
+    queries = {
+        "model {{target}}": f"{total('risk_squared_error')} / {scored}",
+        "constant {{target}}": f"{missed} * (1 - {missed})",
+        "held out {{target}}": f"max by (target) ({chosen('forecase_held_out_risk_brier')})",
+    }
+    about = "Each event's risk against the result. Constant is the best that one fixed risk can do."
+    return _with_dashes(trend("Deadline risk: Brier score", about, "short", queries))
+
+
+def _with_dashes(panel: timeseries.Panel) -> timeseries.Panel:
     for legend, dash in DASHES.items():
         style = DynamicConfigValue("custom.lineStyle", {"fill": "dash", "dash": dash})
         panel.override_by_regexp(legend, [style])

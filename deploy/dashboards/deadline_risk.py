@@ -1,6 +1,6 @@
 """The home page: how many cases will be late, where in the process, whose, and the trend."""
 
-from grafana_foundation_sdk.builders import bargauge, dashboard
+from grafana_foundation_sdk.builders import bargauge, dashboard, stat
 from grafana_foundation_sdk.models.dashboard import (
     Dashboard,
     DashboardLinkType,
@@ -17,6 +17,9 @@ OPEN, AT_RISK, OVERDUE, PAUSED = (
 ALERTS = chosen("forecase_alerts_total")
 COLOURS = {"Open": "blue", "At risk": "orange", "Overdue": "red", "Paused": "gray"}
 STATUSES = {"At risk": "at_risk", "Overdue": "overdue"}
+HORIZONS = {"today": "today", "week": "this week"}
+RANGE = "The count of breaches should be within these two 8 times in 10."
+BY = {"label": "team or label", "target": "target"}
 GROUPS = {
     "activity": ("last activity", "Where in the process the cases wait."),
     "label": ("team or label", "By the values of the fields named with --label."),
@@ -53,6 +56,10 @@ def deadline_risk() -> Dashboard:
         )
         .unit("percentunit")
         .decimals(0),
+        *(_expected(name, within) for within, name in HORIZONS.items()),
+        figure("This week, at the least", RANGE, _bound("low")).decimals(0),
+        figure("This week, at the most", RANGE, _bound("high")).decimals(0),
+        *(_expected_by(group, label) for label, group in BY.items()),
         *(_breakdown("At risk", "at_risk", label) for label in GROUPS),
         *(_breakdown("Overdue", "overdue", label) for label in GROUPS),
         *(_by_target(name, status) for name, status in STATUSES.items()),
@@ -69,9 +76,43 @@ def deadline_risk() -> Dashboard:
             "short",
             {"{{target}} {{kind}}": f"sum by (target, kind) (increase({ALERTS}[1h]))"},
         ),
+        trend(
+            "Share met in the day before",
+            "Of the clocks that stopped. The page's record has the exact counts.",
+            "percentunit",
+            {"{{target}}": f"{_net('met')} / ({_net('met')} + {_net('missed')} > 0)"},
+        ).span(24),
     ]
     page = text_variable("cases_url", "Cases page", "http://127.0.0.1:8066")
     return assemble("Deadline risk", panels, [page], [_cases("")])
+
+
+def _expected(name: str, within: str) -> stat.Panel:
+    about = "Among the open cases that are not yet overdue."
+    query = f"sum({chosen('forecase_breaches_expected', within=within)})"
+    panel = figure(f"Breaches expected {name}", about, query, COLOURS["At risk"])
+    return panel.decimals(0).data_links([_cases("outlook")])
+
+
+def _expected_by(group: str, label: str) -> bargauge.Panel:
+    title, query = (
+        f"Breaches expected this week, by {group}",
+        chosen("forecase_breaches_expected", within="week"),
+    )
+    return bars(title, "Up to the end of Sunday.", query, label, COLOURS["At risk"]).decimals(1)
+
+
+def _bound(bound: str) -> str:
+    return f"sum({chosen('forecase_breaches_range', within='week', bound=bound)})"
+
+
+def _net(result: str) -> str:
+    """The results of a day, less those that were taken back."""
+    added, withdrawn = (
+        f"sum by (target) (increase({chosen(f'forecase_{each}_total', result=result)}[1d]))"
+        for each in ("results", "withdrawn_results")
+    )
+    return f"({added} - {withdrawn})"
 
 
 def _breakdown(name: str, status: str, label: str) -> bargauge.Panel:

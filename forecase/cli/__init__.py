@@ -11,6 +11,7 @@ from forecase.cli.config import origin, read_config
 from forecase.cli.console import printable, say, set_up_logging
 from forecase.cli.offline_commands.branches import branches
 from forecase.cli.offline_commands.cluster import cluster
+from forecase.cli.offline_commands.desk import cases, report
 from forecase.cli.offline_commands.init import init
 from forecase.cli.offline_commands.inspect import inspect
 from forecase.cli.offline_commands.models import models
@@ -38,6 +39,8 @@ COMMANDS = [
     inspect,
     cluster,
     train,
+    report,
+    cases,
     predict,
     branches,
     serve,

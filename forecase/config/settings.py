@@ -114,7 +114,7 @@ class Rules:
     target: tuple[str, ...] = setting((), "A key of a named SLA target.", "NAME.KEY=VALUE")
     label: tuple[str, ...] = setting((), "An attribute to label alerts and gauges with.", "NAME")
     assignee: str | None = setting(
-        None, "The attribute that says who has a case, or resource.", "NAME"
+        None, "Says who has a case.  [default: the last resource]", "NAME"
     )
     threshold: float | None = setting(
         None, "The risk that raises an alert.  [default: 0.7]", "RISK", or_empty(probability)

@@ -105,11 +105,11 @@ class ResultKeeper:
         case.results = (*others, result)
 
 
-def warning_of(alert: Alert) -> tuple[int, int]:
-    """An `at_risk` alert as an item of `Case.warnings`."""
+def notice_of(alert: Alert) -> int:
+    """The seconds from an alert to its target's deadline."""
     deadline = alert.targets[alert.target].deadline if alert.target in alert.targets else None
     notice = (deadline or alert.deadline) - alert.as_of
-    return fingerprint(alert.target), round(notice.total_seconds())
+    return round(notice.total_seconds())
 
 
 def restore_warnings(case: Case, warnings: Mapping[int, int]) -> None:

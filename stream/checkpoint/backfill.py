@@ -120,10 +120,12 @@ class _SeedLoader:
         read = [_read(record.value) for record in records if record.value]
         seeds = [seed for seed in read if not seed.is_outdated(self._events_topic)]
         transaction = CaseTransaction.begin(self._store, [s.events[0].case_id for s in seeds])
-        self._monitor.adopt([(seed.events, seed.as_of) for seed in seeds], transaction.cases)
+        moves = self._monitor.adopt(
+            [(seed.events, seed.as_of) for seed in seeds], transaction.cases
+        )
         offsets = self._position.offsets | {each.partition: each.offset + 1 for each in records}
         position = TopicPosition(self._position.topic_id, offsets)
-        changes = transaction.prepare(self._monitor, self._keep_closed)
+        changes = transaction.prepare(self._monitor, self._keep_closed, moves=moves)
         changes.names = step_names({(e.activity, e.lifecycle) for s in seeds for e in s.events})
         changes.expected_metadata = {"seeds": self._stored}
         changes.metadata = {"seeds": to_json(position)}

@@ -9,12 +9,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 
 from forecase.events.messages import Alert
 from forecase.models.case.hashing import fingerprint
 from forecase.models.monitor.monitor import BatchResult, Monitor
+from forecase.models.monitor.results import notice_of, restore_warnings
 from forecase.models.monitor.standings import restore_alerts
 from forecase.models.sla.status import ALERT_KINDS
 from forecase.stream.checkpoint.committer import Committer
@@ -31,6 +33,13 @@ CASES_A_COMMIT = 2_048
 _decode = msgspec.json.Decoder(Alert).decode
 
 
+class Alerted(NamedTuple):
+    """By each target's key."""
+
+    levels: dict[int, int]  # the last
+    warnings: dict[int, int]  # the notice that the first gave
+
+
 def finish_rebuild(
     topics: Topics,
     store: Store,
@@ -42,7 +51,8 @@ def finish_rebuild(
     for alerted in last_alerts(topics, on_progress):
         transaction = CaseTransaction.begin(store, alerted)
         for case_id, case in transaction.cases.items():
-            restore_alerts(case, alerted[case_id])
+            restore_alerts(case, alerted[case_id].levels)
+            restore_warnings(case, alerted[case_id].warnings)
         committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
 
     times = [each.timers_until for each in committer.latest.rebuild.values() if each.timers_until]
@@ -56,14 +66,13 @@ def finish_rebuild(
     logger.warning("The rebuild is complete.")
 
 
-def last_alerts(
-    topics: Topics, on_progress: Callable[[], None]
-) -> Iterator[dict[str, dict[int, int]]]:
-    """Each target's last alert level by its key, in batches of cases.
+def last_alerts(topics: Topics, on_progress: Callable[[], None]) -> Iterator[dict[str, Alerted]]:
+    """What was announced of each case, in batches.
 
     An alert that was delivered again does not displace a newer one.
     """
     last: defaultdict[str, dict[int, tuple[int, float, int]]] = defaultdict(dict)
+    warned: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for records in read_to_end(topics, "alerts"):
         on_progress()
         for record in records:
@@ -72,7 +81,12 @@ def last_alerts(
                 ordered = alert.position, alert.as_of.timestamp(), ALERT_KINDS.index(alert.kind)
                 own, key = last[alert.case_id], fingerprint(alert.target)
                 own[key] = max(ordered, own.get(key, ordered))
-    left = ((case_id, {key: each[2] for key, each in own.items()}) for case_id, own in last.items())
+                if alert.kind == "at_risk":
+                    warned[alert.case_id].setdefault(key, notice_of(alert))
+    left = (
+        (case_id, Alerted({key: each[2] for key, each in own.items()}, warned.get(case_id, {})))
+        for case_id, own in last.items()
+    )
     while batch := dict(islice(left, CASES_A_COMMIT)):
         yield batch
         on_progress()

@@ -5,6 +5,7 @@ from operator import add
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from forecase.config.targets import DEFAULT_TARGET
 from forecase.models.monitor.delayed_scoring import Errors, LiveErrors
 from forecase.stream.model_reloader import ModelReloader
 from forecase.times import DAY
@@ -81,4 +82,12 @@ class AccuracyMetrics:
         ):
             if (days := card.scores.get(name)) is not None:
                 seconds.add_metric([card.version, task], days * DAY)
-        return [wrong, seconds, trained]
+        brier = GaugeMetricFamily(
+            "forecase_held_out_risk_brier",
+            "The risk's Brier score in training.",
+            labels=["model", "target"],
+        )
+        for target, scores in ({DEFAULT_TARGET: card.scores} | card.target_scores).items():
+            if (score := scores.get("risk_brier")) is not None:
+                brier.add_metric([card.version, target], score)
+        return [wrong, seconds, brier, trained]

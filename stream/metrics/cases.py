@@ -8,9 +8,10 @@ from typing import get_args
 from prometheus_client.core import GaugeMetricFamily
 
 from forecase.events.messages import OpenStatus
+from forecase.reporting.open_cases import OTHER
 from forecase.stream.errors import OutageError
 from forecase.stream.state.store import Store
-from forecase.stream.state.transaction import OTHER, read_cell
+from forecase.stream.state.transaction import read_cell
 
 MAX_ACTIVITIES = 100
 MAX_LABEL_VALUES = 50

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter as Counts
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import product
 from typing import get_args
 
@@ -11,12 +11,15 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from forecase.events.messages import AlertKind, Trigger
+from forecase.models.case.state import Result
 from forecase.models.monitor.monitor import BatchResult
 from forecase.stream.errors import RESTART_CAUSES
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch
 from forecase.stream.metrics.accuracy import AccuracyMetrics
 from forecase.stream.metrics.cases import case_gauges
+from forecase.stream.metrics.outlook import outlook_gauges
+from forecase.stream.metrics.record import RecordMetrics
 from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.state.store import Store
 
@@ -33,6 +36,7 @@ class Metrics:
         self._process, self._store, self._models, self._health = process, store, models, health
         self._own = own = CollectorRegistry()
         self._accuracy = AccuracyMetrics(models)
+        self._record = RecordMetrics(own)
         self._exports_cases = False
         ProcessCollector(registry=own)
 
@@ -77,7 +81,14 @@ class Metrics:
         for cause in RESTART_CAUSES:
             self.task_restarts.labels(cause)
 
-    def record_batch(self, batch: DecodedBatch, result: BatchResult) -> None:
+    def record_batch(
+        self,
+        batch: DecodedBatch,
+        result: BatchResult,
+        added: Sequence[Result],
+        withdrawn: Sequence[Result],
+    ) -> None:
+        self._record.add(added, withdrawn)
         self._repeats.inc(result.repeats)
         self._future.inc(result.future_events)
         self._rejections.inc(len(batch.rejections))
@@ -121,12 +132,12 @@ class Metrics:
         self.set_assignment((), 0, False, None)
 
     def collect(self) -> Iterable[Metric]:
-        for key in product(get_args(AlertKind), self._models.monitor.sla.names):
+        monitor, store = self._models.monitor, self._store if self._exports_cases else None
+        self._record.begin(monitor.sla.names)
+        for key in product(get_args(AlertKind), monitor.sla.names):
             self._alerts.labels(*key)  # from 0, so that `increase` sees the first alert
         families = [*self._own.collect(), *self._current(), *self._accuracy.collect()]
-        families += case_gauges(
-            self._store if self._exports_cases else None, self._models.monitor.rules.label
-        )
+        families += case_gauges(store, monitor.rules.label) + outlook_gauges(store, monitor)
         for family in families:
             family.samples = [
                 sample._replace(labels={"process": self._process, **sample.labels})

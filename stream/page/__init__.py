@@ -1,4 +1,4 @@
-"""The read-only page of open cases. docs/page.md describes its routes."""
+"""The read-only page: the work list, the outlook and the record. docs/page.md has its routes."""
 
 from urllib.parse import urlsplit
 
@@ -15,10 +15,14 @@ def add_page(
     site: web.Application, options: WorkerOptions, store: Store, models: ModelReloader
 ) -> None:
     names = [urlsplit(each).hostname for each in (options.page_url, f"//{options.http}")]
-    routes = Routes(store, models)
+    routes = Routes(store, models, options.ticket_url)
     handlers = {
         "/": routes.cases_page,
         "/case": routes.case_page,
+        "/outlook": routes.outlook_page,
+        "/record": routes.record_page,
+        "/api/outlook": routes.outlook_json,
+        "/api/record": routes.record_json,
         "/api/cases": routes.cases_json,
         "/api/case": routes.case_json,
         "/cases.csv": routes.cases_csv,

@@ -3,30 +3,23 @@
 from datetime import datetime
 from http import HTTPStatus
 from typing import Literal
+from unicodedata import normalize
 
-import msgspec
 from msgspec.structs import asdict
 
 from forecase.events.event import to_datetime
 from forecase.events.messages import Prediction
-from forecase.models.case.state import RECENT, Case
-from forecase.models.features.vocabulary import Vocabulary
-from forecase.models.monitor.monitor import Monitor
+from forecase.models.case.state import Case
+from forecase.models.sla.clock import SENT, clocks_of
+from forecase.reporting.desk import Desk
+from forecase.reporting.query import OPEN_STATUSES
+from forecase.reporting.rows import Row, as_of_now, rows_of
+from forecase.reporting.rules import describe_allowance, describe_target
 from forecase.stream.page.errors import RefusalError
-from forecase.stream.page.rows import Row, rows_of
+from forecase.stream.page.timeline import PastEvent, timeline
 from forecase.stream.state.store import Store
-from forecase.stream.state.transaction import read_case
 
 State = Literal["open", "ended", "taken_as_finished", "not_followed"]
-
-
-class PastEvent(msgspec.Struct):
-    """One event in a case's history on the page."""
-
-    position: int
-    timestamp: datetime
-    activity: str | None  # None if the name is no longer known
-    lifecycle: str | None
 
 
 class Detail(Row):
@@ -37,28 +30,33 @@ class Detail(Row):
     attributes: dict[str, str]
     events: list[PastEvent]
     earlier_events: int
+    milestones: list[PastEvent]  # those of the earlier events that moved a clock
+    rules: dict[str, dict[str, str]]  # for each of its targets, in words
     forecast: Prediction | None  # as of `checked`; a case that is over has none
     reasons: list[str]
     partial: bool  # it was first seen midway
 
 
-def look_up(store: Store, monitor: Monitor, case_id: str, now: float | None) -> Detail:
-    (state,) = store.states([case_id])
-    if not state:
+def look_up(desk: Desk, store: Store, case_id: str) -> Detail:
+    if not case_id:
+        raise RefusalError(HTTPStatus.BAD_REQUEST, "Name a case, as in case?id=T-1042.")
+    spellings = [case_id, normalize("NFC", case_id), normalize("NFD", case_id)]
+    if not (found := desk.cases(spellings)):
         raise RefusalError(
             HTTPStatus.NOT_FOUND,
             f"There is no case {case_id}. Either none of its events has arrived, or it closed "
             "longer ago than --keep-closed.",
         )
-    case = read_case(state)
-    (row,) = rows_of(monitor, {case_id: case}, now)
+    monitor, (case_id, case) = desk.monitor, next(iter(found.items()))
+    (row,) = rows_of(monitor, {case_id: case}, desk.now, ticket_url=desk.ticket_url)
     ended: datetime | None = None if case.ended_at is None else to_datetime(case.ended_at)
-    snapshot = monitor.last_snapshot(case_id, case)
-    (forecast,), clocks, _, _ = monitor.assess([snapshot])
-    ((reasons, _),) = monitor.explain([snapshot], clocks)
+    present = as_of_now(monitor, case_id, case, desk.now)
+    assessed = monitor.assess([monitor.last_snapshot(case_id, case), present])
+    forecast = assessed.predictions[0]
+    ((reasons, _),) = monitor.explain([present], assessed.clocks.of_rows(slice(1, 2)))
     if case.is_taken_as_finished:
         ended = row.last_event
-    events = _timeline(store, monitor.model.encoder.vocabulary, case)
+    milestones, events = timeline(store, monitor, present.state, row.targets)
     return Detail(
         **asdict(row),
         state=_state(case),
@@ -66,10 +64,27 @@ def look_up(store: Store, monitor: Monitor, case_id: str, now: float | None) -> 
         attributes=case.attributes or {},
         events=events,
         earlier_events=case.position - len(events),
+        milestones=milestones,
+        rules=_rules(desk, present.state, row),
         forecast=None if ended else forecast,
         reasons=reasons,
         partial=forecast.partial,
     )
+
+
+def _rules(desk: Desk, case: Case, row: Row) -> dict[str, dict[str, str]]:
+    """With the time that this case is allowed, in place of all the times."""
+    found = {}
+    for index, target in enumerate(desk.monitor.sla.targets):
+        if target.name not in row.targets:
+            continue
+        rule = found[target.name] = dict(describe_target(target.rules, desk.monitor.rules))
+        if not index and clocks_of(case)[0].source == SENT:
+            rule["Allows"], rule["Runs"] = "until the deadline sent with the case", "at all hours"
+            rule.pop("Except on", None)
+        elif row.targets[target.name].status in OPEN_STATUSES:  # or its values may have changed
+            rule["Allows"] = describe_allowance(target.rules, case.attributes or {})
+    return found
 
 
 def _state(case: Case) -> State:
@@ -78,22 +93,3 @@ def _state(case: Case) -> State:
     if case.ended_at is not None:
         return "ended"
     return "taken_as_finished" if case.live else "not_followed"
-
-
-def _timeline(store: Store, vocabulary: Vocabulary, case: Case) -> list[PastEvent]:
-    recent = list(RECENT.iter_unpack(case.recent))
-    stored = store.names([str(step) for _, step, _ in recent])
-
-    def name(step: int, text: str | None) -> tuple[str | None, str | None]:
-        if step == case.step:
-            return case.activity, case.lifecycle or None
-        if text is None:  # the table of names is capped
-            return vocabulary.names[vocabulary.place(step)], None
-        activity, lifecycle = msgspec.json.decode(text, type=tuple[str, str])
-        return activity, lifecycle or None
-
-    first = case.position - len(recent) + 1
-    return [
-        PastEvent(first + index, to_datetime(time), *name(step, stored[index]))
-        for index, (time, step, _) in enumerate(recent)
-    ]

@@ -2,7 +2,7 @@
 -- KEYS: the key prefix. A Cluster routes by it, and as no key has that name, it refuses the whole
 -- script while the slot migrates.
 -- ARGV: the lists and maps in MessagePack, the expected versions end to end, the outbox entry,
--- then each case's new state.
+-- then each case's new state, and then each case's summary.
 --
 -- Redis does not roll a script back. So when a command fails, it and those after it are kept in a
 -- redo log, and no later write gets past that log until it has run.
@@ -67,9 +67,9 @@ local function add(...)
     commands[#commands + 1] = { ... }
 end
 
-local function add_scores(key, scores_and_ids)
-    for from = 1, #scores_and_ids, CHUNK do
-        add("ZADD", key, chunk(scores_and_ids, from))
+local function add_pairs(command, key, list)
+    for from = 1, #list, CHUNK do
+        add(command, key, chunk(list, from))
     end
 end
 
@@ -86,19 +86,19 @@ for field, value in pairs(changes.metadata) do
     set_field(metadata, field, value, "")
 end
 
-local open, ranked, timers = {}, {}, {}
+local open, summaries, timers = {}, {}, {}
 for i, id in ipairs(ids) do
     local shard, due = changes.shards[i], changes.due[i]
     if due ~= "null" then
         push(open, keys[i], ARGV[3 + i])
         timers[shard] = timers[shard] or {}
         push(timers[shard], due, id)
-        push(ranked, changes.risk[i], id)
+        push(summaries, id, ARGV[3 + #ids + i])
     else
         add("SET", keys[i], ARGV[3 + i], "PX", changes.keep_milliseconds)
         if shard >= 0 then
             add("ZREM", prefix .. "due:" .. shard, id)
-            add("ZREM", prefix .. "risk", id)
+            add("HDEL", prefix .. "open", id)
         end
     end
 end
@@ -108,14 +108,24 @@ end
 for from = 1, #open, CHUNK do
     add("MSET", chunk(open, from))
 end
-add_scores(prefix .. "risk", ranked)
+add_pairs("HSET", prefix .. "open", summaries)
 for shard, members in pairs(timers) do
-    add_scores(prefix .. "due:" .. shard, members)
+    add_pairs("ZADD", prefix .. "due:" .. shard, members)
 end
 
 local tally, names = prefix .. "tally", prefix .. "names"
 for cell, change in pairs(changes.tally) do
     set_field(tally, cell, (redis.call("HGET", tally, cell) or 0) + change, 0)
+end
+local record = prefix .. "record"
+for cell, gains in pairs(changes.record) do
+    local stored = redis.call("HGET", record, cell)
+    local counts = stored and cmsgpack.unpack(stored) or {}
+    for name, gain in pairs(gains) do
+        local count = (counts[name] or 0) + gain
+        counts[name] = count ~= 0 and count or nil
+    end
+    set_field(record, cell, next(counts) and cmsgpack.pack(counts) or "", "")
 end
 local room = changes.max_names - redis.call("HLEN", names)
 for key, name in pairs(changes.names) do

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from threading import RLock
 
+from forecase.reporting.record_counts import add_counts
 from forecase.stream.state.store import (
     ABSENT,
     UNWATCHED,
@@ -12,6 +13,7 @@ from forecase.stream.state.store import (
     CaseConflictError,
     Changes,
     MetadataConflictError,
+    oldest_months,
 )
 
 
@@ -22,7 +24,8 @@ class MemoryStore:
         self._lock = RLock()  # the page reads from other threads
         self._metadata: dict[str, str] = {}
         self._states: dict[str, bytes] = {}
-        self._open: dict[str, tuple[int, float, float]] = {}  # shard, due and risk
+        self._open: dict[str, tuple[int, float, bytes]] = {}  # shard, due and summary
+        self._record: dict[str, dict[str, int]] = {}
         self._tally: Counter[str] = Counter()
         self._names: dict[str, str] = {}
         self._outbox: dict[str, bytes] = {}
@@ -43,13 +46,14 @@ class MemoryStore:
                 key: each for key, each in (self._metadata | changes.metadata).items() if each
             }
             self._states.update(zip(changes.case_ids, changes.states, strict=True))
-            for case_id, shard, due, risk in zip(
-                changes.case_ids, changes.shards, changes.due, changes.risk, strict=True
+            for case_id, shard, due, summary in zip(
+                changes.case_ids, changes.shards, changes.due, changes.summaries, strict=True
             ):
                 self._open.pop(case_id, None)  # so that those longest unchecked come first
                 if due is not None:
-                    self._open[case_id] = shard, due, risk
+                    self._open[case_id] = shard, due, summary
             self._tally.update(changes.tally)
+            add_counts(self._record, changes.record)
             self._names |= changes.names
             if changes.outbox_key:
                 self._outbox[changes.outbox_key] = changes.outbox
@@ -78,12 +82,20 @@ class MemoryStore:
 
     def expedite_timers(self) -> None:
         with self._lock:
-            self._open = {key: (shard, 0.0, risk) for key, (shard, _, risk) in self._open.items()}
+            self._open = {key: (shard, 0.0, own) for key, (shard, _, own) in self._open.items()}
 
-    def by_risk(self, skip: int, count: int) -> list[str]:
+    def summaries(self) -> dict[str, bytes]:
         with self._lock:
-            ranked = sorted(self._open, key=lambda key: (self._open[key][2], key), reverse=True)
-        return ranked[skip : skip + count]
+            return {key: summary for key, (_, _, summary) in self._open.items()}
+
+    def record(self) -> dict[str, dict[str, int]]:
+        with self._lock:
+            return dict(self._record)
+
+    def trim_record(self) -> None:
+        with self._lock:
+            for cell in oldest_months(self._record):
+                del self._record[cell]
 
     def tally(self) -> dict[str, int]:
         with self._lock:

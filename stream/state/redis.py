@@ -14,16 +14,21 @@ from forecase.stream.state.redis_connection import ClusterConnection, connect
 from forecase.stream.state.store import (
     ABSENT,
     MAX_NAMES,
+    MAX_RECORD_CELLS,
     SHARDS,
     STATE_FORMAT,
     UNWATCHED,
     CaseConflictError,
     Changes,
     MetadataConflictError,
+    oldest_months,
     unwatched_until,
 )
 
 logger = logging.getLogger(__name__)
+
+_FIELDS_A_CALL = 2_000
+_decode_counts = msgspec.msgpack.Decoder(dict[str, int]).decode
 
 _COMMIT = (files("forecase.stream.state") / "commit.lua").read_text(encoding="utf-8")
 _DUE = """
@@ -54,11 +59,12 @@ class RedisStore:
         } | {
             name: value
             for name, value in vars(changes).items()
-            if name not in ("expected_versions", "states", "outbox")
+            if name not in ("expected_versions", "states", "summaries", "outbox")
         }
-        lists |= {"due": _decimals(changes.due), "risk": _decimals(changes.risk)}
+        lists["due"] = _decimals(changes.due)
         packed = msgspec.msgpack.encode(lists), b"".join(changes.expected_versions), changes.outbox
-        verdict = self._call_in_bulk("EVAL", _COMMIT, 1, self._prefix, *packed, *changes.states)
+        cases = *changes.states, *changes.summaries
+        verdict = self._call_in_bulk("EVAL", _COMMIT, 1, self._prefix, *packed, *cases)
         if verdict != b"done":
             raise MetadataConflictError if verdict == b"metadata" else CaseConflictError
 
@@ -84,10 +90,22 @@ class RedisStore:
     def expedite_timers(self) -> None:
         for key in (f"{self._prefix}due:{shard}" for shard in range(SHARDS)):
             self._call("ZUNIONSTORE", key, 1, key, "WEIGHTS", 0)
+        # Format 1 listed the open cases here. Now that all are due, each gets its summary.
+        self._call("UNLINK", self._prefix + "risk")
 
-    def by_risk(self, skip: int, count: int) -> list[str]:
-        found = self._call("ZREVRANGE", self._prefix + "risk", skip, skip + count - 1)
-        return [each.decode() for each in found]
+    def summaries(self) -> dict[str, bytes]:
+        return self._scan("open")
+
+    def record(self) -> dict[str, dict[str, int]]:
+        found = self._scan("record")
+        return dict(zip(found, map(_decode_counts, found.values()), strict=True))
+
+    def trim_record(self) -> None:
+        key = self._prefix + "record"
+        if self._call("HLEN", key) > MAX_RECORD_CELLS:
+            cells = oldest_months(self._scan("record"))
+            for start in range(0, len(cells), _FIELDS_A_CALL):
+                self._call("HDEL", key, *cells[start : start + _FIELDS_A_CALL])
 
     def tally(self) -> dict[str, int]:
         found = self._hash("tally").items()
@@ -142,7 +160,7 @@ class RedisStore:
             states=[b"", b""],
             shards=[0, 0],
             due=[0.0, None],
-            risk=[0.0, 0.0],
+            summaries=[b"", b""],
             keep_seconds=60,
         )
         try:
@@ -160,6 +178,17 @@ class RedisStore:
             )
             if keys:
                 self._call("UNLINK", *keys)
+
+    def _scan(self, name: str) -> dict[str, bytes]:
+        """A large hash, in calls that are short enough not to hold up a commit."""
+        found: dict[str, bytes] = {}
+        cursor = None
+        while cursor != b"0":
+            cursor, pairs = self._call_in_bulk(
+                "HSCAN", self._prefix + name, cursor or 0, "COUNT", _FIELDS_A_CALL
+            )
+            found.update(zip(map(bytes.decode, pairs[::2]), pairs[1::2], strict=True))
+        return found
 
     def _hash(self, name: str) -> dict[str, bytes]:
         found = self._call("HGETALL", self._prefix + name)

@@ -7,10 +7,12 @@ from typing import Protocol
 from zlib import crc32
 
 from forecase.events.event import to_datetime
+from forecase.reporting.record_counts import month_of
 
 SHARDS = 256
 HASHED_SHARDS = 32  # a stored format
 MAX_NAMES = 10_000
+MAX_RECORD_CELLS = 30_000
 # Such cases expire unseen, so the tally counts them in a field for the day on which they will.
 UNWATCHED = "unwatched until "
 
@@ -34,6 +36,15 @@ def unwatched_until(seconds_from_now: float) -> str:
     return f"{UNWATCHED}{to_datetime(time.time() + seconds_from_now):%Y-%m-%d}"
 
 
+def oldest_months(cells: Iterable[str]) -> list[str]:
+    """The cells to drop from the record."""
+    newest_first = sorted(cells, reverse=True)
+    if len(newest_first) <= MAX_RECORD_CELLS:
+        return []
+    last = month_of(newest_first[MAX_RECORD_CELLS])
+    return [each for each in newest_first if month_of(each) <= last]
+
+
 def shard_of(case_id: str, partition: int) -> int:
     """A case's timer lies with its events, so that it has one writer. A seed has none yet."""
     return partition % SHARDS if partition >= 0 else crc32(case_id.encode()) % HASHED_SHARDS
@@ -52,11 +63,12 @@ class Changes:
     states: list[bytes] = field(default_factory=list)
     shards: list[int] = field(default_factory=list)  # -1 for a case that neither is nor was open
     due: list[float | None] = field(default_factory=list)
-    risk: list[float] = field(default_factory=list)
+    summaries: list[bytes] = field(default_factory=list)  # empty for a case that is not open
     keep_seconds: float = 0.0
     moved_from: dict[str, int] = field(default_factory=dict)  # the shards that timers leave
 
     tally: dict[str, int] = field(default_factory=dict)
+    record: dict[str, dict[str, int]] = field(default_factory=dict)  # what each counter gains
     names: dict[str, str] = field(default_factory=dict)
     outbox_key: str = ""
     outbox: bytes = b""
@@ -83,8 +95,14 @@ class Store(Protocol):
     def expedite_timers(self) -> None:
         """Make every open case due. Its next write sets its timer right again."""
 
-    def by_risk(self, skip: int, count: int) -> list[str]:
-        """Open cases, the riskiest first."""
+    def summaries(self) -> dict[str, bytes]:
+        """Of the open cases. One that stays open meanwhile is there, and once."""
+
+    def record(self) -> dict[str, dict[str, int]]:
+        """Each cell's counters."""
+
+    def trim_record(self) -> None:
+        """Drop the oldest months, until at most `MAX_RECORD_CELLS` are left."""
 
     def tally(self) -> dict[str, int]:
         """How many open cases there are in each cell."""

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import msgspec
@@ -12,8 +12,11 @@ from forecase.errors import ForecaseError
 from forecase.events.messages import OpenStatus
 from forecase.models.case.format_1 import read_format_1
 from forecase.models.case.hashing import step_key
-from forecase.models.case.state import Case
+from forecase.models.case.moves import Move
+from forecase.models.case.state import Case, Result
 from forecase.models.monitor.standings import open_targets
+from forecase.reporting.open_cases import OTHER, summarise
+from forecase.reporting.record_counts import count_record
 from forecase.stream.state.store import (
     ABSENT,
     SHARDS,
@@ -29,8 +32,6 @@ from forecase.stream.state.store import (
 
 if TYPE_CHECKING:  # the forwarder reads cases too, and needs no torch
     from forecase.models.monitor.monitor import Monitor
-
-OTHER = "(other)"
 
 _decode_case = msgspec.msgpack.Decoder(Case).decode
 _encode_case = msgspec.msgpack.Encoder().encode
@@ -68,6 +69,7 @@ class CaseTransaction:
     def __init__(self, states: dict[str, bytes | None]) -> None:
         self._states = states
         self.cases = {case_id: read_case(state) for case_id, state in states.items() if state}
+        self._counted = {key: case.results for key, case in self.cases.items() if case.results}
 
     @classmethod
     def begin(
@@ -79,8 +81,21 @@ class CaseTransaction:
         states.update(zip(wanted, store.states(wanted), strict=True))
         return cls(states)
 
+    def changed_results(self) -> tuple[list[Result], list[Result]]:
+        """Those that the record does not have yet, and those that it has but no longer hold."""
+        added, withdrawn = list[Result](), list[Result]()
+        for case_id, case in self.cases.items():
+            if (now := case.results) != (before := self._counted.get(case_id, ())):
+                added += [each for each in now if each not in before]
+                withdrawn += [each for each in before if each not in now]
+        return added, withdrawn
+
     def prepare(
-        self, monitor: "Monitor", keep_seconds: float, partitions: Mapping[str, int] = {}
+        self,
+        monitor: "Monitor",
+        keep_seconds: float,
+        partitions: Mapping[str, int] = {},
+        moves: Sequence[Move] = (),
     ) -> Changes:
         """The cases as they are now, on condition that the store still has them as they were.
 
@@ -101,6 +116,7 @@ class CaseTransaction:
             case.counted_as = cell if case.live or case.ended_at is not None else unwatched
         tally = Counter([case.counted_as for case in cases.values()])
         tally.subtract(Counter(before))
+        summaries = iter(summarise(monitor, [e for e in cases.values() if e.due is not None]))
         header = bytes([STATE_FORMAT]) + os.urandom(VERSION_BYTES)
         return Changes(
             case_ids=list(cases),
@@ -110,10 +126,11 @@ class CaseTransaction:
             states=[header + _encode_case(case) for case in cases.values()],
             shards=shards,
             due=[case.due for case in cases.values()],
-            risk=[case.risk for case in cases.values()],
+            summaries=[b"" if case.due is None else next(summaries) for case in cases.values()],
             keep_seconds=keep_seconds,
             moved_from=moved_from,
             tally={cell: change for cell, change in tally.items() if cell and change},
+            record=count_record(monitor, *self.changed_results(), moves),
         )
 
 

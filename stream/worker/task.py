@@ -32,6 +32,7 @@ from forecase.stream.worker.rules import RuleTracker
 
 PUNCTUATE_SECONDS = 1.0
 FLOWING_SECONDS = 0.1
+TRIM_SECONDS = 60.0
 # Timers in one checkpoint: with no events, and at least beside them.
 IDLE_TIMERS, MIN_TIMERS = 512, 64
 
@@ -61,7 +62,7 @@ class StreamTask:
         self.assignment, self._context, self._topic = assignment, context, topic
         self._store, self._committer = context.store, context.committer
         self._watermark = Watermark(context.models.monitor.by_events, context.is_sorted)
-        self._punctuated_at = self._fetched_at = -math.inf
+        self._punctuated_at = self._fetched_at = self._trimmed_at = -math.inf
         self._timers_until: float | None = None  # set while timers may be due
         self._rules_key = 0  # of the rules that the timers have been set for
         self._named: set[tuple[str, str]] = set()
@@ -140,6 +141,9 @@ class StreamTask:
                 *(context.options.keep_closed, context.health.progressed),
             )
             self._seek()
+        if 0 in partitions and self._punctuated_at - self._trimmed_at >= TRIM_SECONDS:
+            self._trimmed_at = self._punctuated_at
+            self._store.trim_record()
 
         ends = {key: self._topic.end.get(key, 0) for key in partitions}
         if all(at >= min(ends[key], self._limit(key)) for key, at in self._positions.items()):
@@ -203,7 +207,9 @@ class StreamTask:
         result = monitor.advance(batch.events, transaction.cases, batch.received, publish, now)
         context.rules.report_values(monitor, transaction.cases.values())
         committer.timers_until = now or committer.timers_until
-        changes = transaction.prepare(monitor, context.options.keep_closed, partitions)
+        changes = transaction.prepare(
+            monitor, context.options.keep_closed, partitions, result.moves
+        )
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
         changes.names = step_names(steps)
         states = self._states_at(ends)
@@ -212,7 +218,9 @@ class StreamTask:
         }
         if publish:
             messages = [*encode_result(result), batch.dead_letters(context.topics.options)]
-            record = partial(context.metrics.record_batch, batch, result)
+            record = partial(
+                context.metrics.record_batch, batch, result, *transaction.changed_results()
+            )
             checkpoint = committer.prepare(changes, messages, states, on_published=record)
         else:
             checkpoint = committer.prepare(changes, [], states)

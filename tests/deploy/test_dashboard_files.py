@@ -50,6 +50,8 @@ def test_counts_and_bars_link_to_their_cases():
     activity, label = (f"{n}=${{__field.labels.{n}:percentencode}}" for n in ("activity", "label"))
     assert links == {
         "Open": "/",
+        "Breaches expected today": "/outlook",
+        "Breaches expected this week": "/outlook",
         "At risk": "/?status=at_risk",
         "Overdue": "/?status=overdue",
         "At risk, by last activity": f"/?status=at_risk&{activity}",

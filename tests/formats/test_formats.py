@@ -13,8 +13,10 @@ from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
 from forecase.stream.archive.folder import ArchiveFolder
 from forecase.stream.checkpoint import backfill
+from forecase.stream.desk_reader import DeskReader
 from forecase.stream.state.offsets import StoredOffsets
 from forecase.stream.state.redis import RedisStore
+from forecase.stream.state.store import SHARDS
 from forecase.stream.state.transaction import CaseTransaction
 from tests.formats.record import PROCESS
 
@@ -43,11 +45,19 @@ def test_the_model_goes_on_from_the_stored_cases_as_it_would_have(release, conte
     store.check()
     offsets = [each.offset for each in StoredOffsets.read(store).partitions.values()]
     assert sum(offsets) == len(contents["streamed"])
-    assert sum(store.tally().values()) == len(store.by_risk(0, 100)) > 0
+    still_open = store.due(range(SHARDS), 1e12, 100)
+    assert sum(store.tally().values()) == len(still_open) > 0
+    # As a worker does when it first meets them.
+    store.expedite_timers()
+    monitor = Monitor(Registry(release / "registry").load())
+    store.write(CaseTransaction.begin(store, still_open).prepare(monitor, 600))
+    listed = DeskReader(store).open_cases(monitor)
+    assert sorted(listed.ids[listed.is_open.any(axis=1)]) == sorted(still_open)
+    assert not client.exists(f"{PROCESS}:risk")
 
     later = in_order(contents["later"])
     cases = CaseTransaction.begin(store, [event.case_id for event in later]).cases
-    outcome = Monitor(Registry(release / "registry").load()).advance(later, cases)
+    outcome = monitor.advance(later, cases)
     answers = [each for each in outcome.predictions if each.trigger == "event"]
     for answer, then in zip(answers, contents["predictions"], strict=True):
         assert (answer.id, answer.position) == (then["id"], then["position"])

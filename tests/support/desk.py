@@ -1,12 +1,14 @@
 """The simulated service desk under a full SLA, and its results worked out with no product code."""
 
 from collections import defaultdict
+from datetime import UTC, datetime
 
 from forecase.config.keywords import pairs
 from forecase.config.settings import Rules
 from forecase.simulation import simulate
 
 WAIT = "Wait for customer"
+MORNING = datetime(2026, 1, 27, 10, tzinfo=UTC)  # a Tuesday
 TARGETS = {
     "response": {"stop": ["Triage"], "allowed": "30m"},
     "fix": {

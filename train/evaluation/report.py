@@ -1,52 +1,33 @@
 """The evaluation report: one self-contained HTML page."""
 
 from collections.abc import Iterator
-from importlib.resources import files
 
-import jinja2
 import pandas as pd
 
 from forecase.models.card import SCORE_TITLES, Scores, show_score
+from forecase.reporting.charts import Axis, Chart, Labeller, chart, is_known
+from forecase.reporting.rendering import UNKNOWN, share, templates
 from forecase.times import DAY, describe_duration
-from forecase.train.evaluation import charts
-from forecase.train.evaluation.charts import Axis, Chart, Labeller, chart, is_known
 from forecase.train.evaluation.summary import LAST_POSITION, Evaluation
 from forecase.train.evaluation.thresholds import ThresholdScore
 
-UNKNOWN = "-"
 # What an 80% interval should cover: more is no better than less.
 COVERAGE = 0.8
 
 
 def render_report(evaluation: Evaluation, log_name: str) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_read_file),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.tests["known"] = is_known
-    templates.filters |= {"share": _share, "days": _days, "span": _span, "count": _count}
-    return templates.get_template("report.html").render(
+    environment = templates("forecase.train.evaluation")
+    environment.tests["known"] = is_known
+    environment.filters |= {"days": _days, "span": _span, "count": _count}
+    return environment.get_template("evaluation.html").render(
         evaluation=evaluation,
         log_name=log_name,
-        charts=charts,
         errors=ERRORS,
         last_position=LAST_POSITION,
         compare=_compare,
         by_position=_by_position(evaluation.by_position),
-        calibration_chart=_calibration,
         threshold_charts=_by_threshold,
     )
-
-
-def _read_file(name: str) -> str:
-    return (files("forecase.train.evaluation") / name).read_text(encoding="utf-8")
-
-
-def _share(value: float | None) -> str:
-    return f"{value:.1%}".replace(".0%", "%") if is_known(value) else UNKNOWN
 
 
 def _days(value: float | None) -> str:
@@ -64,7 +45,7 @@ def _count(value: float | None) -> str:
 
 
 ERRORS: dict[str, tuple[str, Labeller]] = {
-    "next_activity": ("Next activity wrong", _share),
+    "next_activity": ("Next activity wrong", share),
     "next_time": ("Next event, days off", _days),
     "remaining": ("Remaining time, days off", _days),
 }
@@ -73,6 +54,8 @@ ERRORS: dict[str, tuple[str, Labeller]] = {
 def _compare(model: Scores, lookup: Scores, risk: bool) -> Iterator[tuple[str, str, str, str]]:
     """Each score of the `risk`, or each other: its title, both figures, and which is better."""
     for name in (each for each in SCORE_TITLES if each.startswith("risk") == risk):
+        if name.startswith("outcome") and name not in model:
+            continue
         own, rival = model.get(name), lookup.get(name)
         shown = [show_score(name, each) if is_known(each) else UNKNOWN for each in (own, rival)]
         better = ""
@@ -110,15 +93,6 @@ def _by_position(table: pd.DataFrame) -> list[Chart | None]:
     ]
 
 
-def _calibration(bins: pd.DataFrame) -> Chart | None:
-    x = Axis("predicted risk", {each: _share(each) for each in charts.round_steps(1)})
-    series = {
-        ("perfect", "ideal"): [(0.0, 0.0), (1.0, 1.0)],
-        ("model", "model"): list(zip(bins["risk"], bins["late"], strict=True)),
-    }
-    return chart(x, "Share that was late", _share, series, top=1)
-
-
 def _by_threshold(warnings: list[ThresholdScore]) -> list[Chart | None]:
     if not warnings:
         return []
@@ -128,6 +102,6 @@ def _by_threshold(warnings: list[ThresholdScore]) -> list[Chart | None]:
     notice = [(w.threshold, w.median_warning_days) for w in warnings]
     shares = {("late, and caught", "model"): caught, ("on time, but alarmed", "alarm"): false}
     return [
-        chart(x, "Cases that were warned of", _share, shares, top=1),
+        chart(x, "Cases that were warned of", share, shares, top=1),
         chart(x, "Median warning, in days", _days, {("of those caught", "model"): notice}),
     ]

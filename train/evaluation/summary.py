@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from forecase.config.settings import Rules
 from forecase.config.targets import DEFAULT_TARGET
-from forecase.events.event import Event
+from forecase.events.event import Event, to_datetime
 from forecase.models.card import Scores
 from forecase.models.monitor.monitor import Monitor
 from forecase.train.dataset.censoring import count_cases
@@ -43,9 +44,12 @@ class Evaluation:
     by_position: pd.DataFrame
     by_activity: pd.DataFrame
     calibration: dict[str, pd.DataFrame]  # for each target, as `risk_bins` gives it
+    rules: Rules
+    first_event: datetime
+    last_event: datetime
 
     def as_json(self) -> dict[str, Any]:
-        tables = "by_position", "by_activity", "calibration"
+        tables = "by_position", "by_activity", "calibration", "rules"
         plain = {key: each for key, each in vars(self).items() if key not in tables}
         return plain.pop("scores") | plain
 
@@ -94,4 +98,7 @@ def evaluate_replies(
         calibration={
             name: risk_bins(labelled.targets[name].query("trigger == 'event'")) for name in targets
         },
+        rules=monitor.rules,
+        first_event=to_datetime(events[0].time),
+        last_event=to_datetime(events[-1].time),
     )

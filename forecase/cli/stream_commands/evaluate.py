@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from forecase.atomic_files import naming_errors
 from forecase.cli.console import print_json, progress, say
 from forecase.cli.options import (
     all_finished_option,
@@ -19,9 +18,9 @@ from forecase.cli.options import (
     registry_option,
     settings,
 )
+from forecase.cli.report_files import check_report_path, write_report
 from forecase.cli.tables import score_table, target_tables
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
-from forecase.errors import ForecaseError
 from forecase.events.messages import Prediction
 from forecase.offline.inputs import read_for_predicting
 
@@ -97,30 +96,13 @@ def evaluate(
     )
 
     if report is not None:
-        with naming_errors(report):
-            report.write_text(render_report(evaluation, log.name), encoding="utf-8")
+        write_report(report, render_report(evaluation, log.name))
     if as_json:
         print_json(evaluation.as_json())
         return
     columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
     print(score_table(f"on {evaluation.cases} cases", columns), end="\n\n")
     print(target_tables(evaluation.targets))
-
-
-def check_report_path(path: Path) -> None:
-    """Fail before the work. Only a page is replaced, so never a log, a model or the settings."""
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(256).strip().lower()
-        if start and not start.startswith((b"<!doctype html", b"<html")):
-            raise ForecaseError(
-                f"{path} exists and is not an HTML page, so the report would destroy it. "
-                "Give the report another name."
-            )
-    is_new = not path.exists()
-    path.open("a").close()
-    if is_new:
-        path.resolve().unlink()
 
 
 @contextmanager

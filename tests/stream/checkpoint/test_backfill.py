@@ -113,7 +113,7 @@ def test_a_seed_whose_later_events_are_gone_does_not_come_back_as_open(
     results(deployment.admin.delete_records([TopicPartition(topic, 0, 1)]))
     deployment.wipe_redis()
     seed([Event("still open", "Open", began)])
-    assert store.by_risk(0, 10) == ["still open"]
+    assert list(store.summaries()) == ["still open"]
     assert "Seed a new export" in caplog.text
 
 

@@ -1,9 +1,10 @@
 """The commit order under random faults and interleavings, on both stores and a model of Kafka."""
 
+import json
 import random
 import secrets
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import Future
 from functools import partial
 from types import SimpleNamespace
@@ -15,10 +16,13 @@ from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import Event, encode_event
 from forecase.models.monitor.monitor import Monitor
+from forecase.reporting.desk import Desk
+from forecase.reporting.query import Query
 from forecase.simulation import BEGINS, simulate
 from forecase.stream import health
 from forecase.stream.checkpoint import committer, recovery, watermark
 from forecase.stream.checkpoint.committer import Committer
+from forecase.stream.desk_reader import DeskReader
 from forecase.stream.errors import RESTART_CAUSES, OutageError
 from forecase.stream.health import Health
 from forecase.stream.kafka.source import Assignment, Fetch
@@ -31,7 +35,7 @@ from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.store import SHARDS, Changes
 from forecase.stream.state.transaction import CaseTransaction
 from forecase.stream.worker import supervisor, task
-from tests.support.alert_audit import AlertAudit, AlertFindings
+from tests.support.alert_audit import AlertAudit, AlertFindings, statuses
 from tests.support.audit import Audit
 from tests.support.fast_desk import RULES
 from tests.support.live_cases import MARGIN, LiveCases
@@ -291,6 +295,32 @@ def test_each_event_counts_once_and_each_late_target_is_missed_once(
     assert world.store.outbox() == {}
     findings, details = audit_alerts(world, events)
     assert findings == AlertFindings(), details
+    assert_counted_once(world, events)
+
+
+def assert_counted_once(world, events):
+    """The record against the live cases' true results and alerts, and every case's events."""
+    monitor = Monitor(world.model, RULES)
+    record = Desk(monitor, DeskReader(world.store), world.now).record(Query())
+    truth = {
+        (case_id, target): status
+        for case_id, own in world.live.happened.items()
+        for target, status in statuses(own, world.now).items()
+    }
+    alerts = map(json.loads, world.sent["alerts"])
+    warned = {(each["case_id"], each["target"]) for each in alerts if each["kind"] == "at_risk"}
+    for target, own in record.targets.items():
+        ended = Counter(status for (_, name), status in truth.items() if name == target)
+        of_warned = Counter(truth[each] for each in warned if each[1] == target)
+        assert (own.alerts.met, own.alerts.missed) == (ended["met"], ended["missed"])
+        assert (own.alerts.false_alarms, own.alerts.caught) == (
+            of_warned["met"],
+            of_warned["missed"],
+        )
+    closed = sum(each.end for each in events)
+    closed += sum(truth[each, "default"] in ("met", "missed") for each in world.live.happened)
+    assert record.targets["default"].met + record.targets["default"].missed == closed
+    assert sum(each.count for each in record.moves) == len(events) + world.live.events
 
 
 @pytest.mark.parametrize(

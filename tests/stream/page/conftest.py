@@ -4,7 +4,7 @@ import pytest
 
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.store import SHARDS
-from tests.stream.page.desk import DESK, NOW, OPEN, cases, stamp
+from tests.stream.page.desk import DESK, NOW, OPEN, TICKETS, cases, stamp
 from tests.support.deployment import Deployment, wait_until
 
 
@@ -18,7 +18,7 @@ def desk(kafka, redis, _first_registry, tmp_path_factory):
 @pytest.fixture(scope="module")
 def worker(desk):
     desk.send(sorted(DESK, key=lambda event: event.time))
-    worker = desk.serve("--clock", "events")
+    worker = desk.serve("--clock", "events", "--ticket-url", TICKETS + "{case_id}")
 
     store = RedisStore(desk.redis_url, desk.process)
     wait_until(lambda: cases(worker)["as_of"] == stamp(NOW) and cases(worker)["matching"] == OPEN)

@@ -15,13 +15,14 @@ FORMULA = '=HYPERLINK("x")<script>alert(2)</script>'
 # More than the worker reads from the store at once.
 QUEUED = 1_100
 OPEN = QUEUED + 5
+TICKETS = "https://desk.example/browse/"
 
 
-def ticket(case_id, team, days_left, *steps, ends=False):
+def ticket(case_id, team, days_left, *steps, ends=False, by=""):
     """Each step is an activity and how many hours ago it happened."""
     deadline = None if days_left is None else NOW + days_left * DAY
     events = [
-        Event(case_id, name, NOW - hours * HOUR, deadline=deadline, attributes={"team": team})
+        Event(case_id, name, NOW - hours * HOUR, by, deadline=deadline, attributes={"team": team})
         for name, hours in steps
     ]
     events[-1].end = ends
@@ -30,7 +31,9 @@ def ticket(case_id, team, days_left, *steps, ends=False):
 
 DESK = [
     *ticket("T-late", "Network", -2, ("Open", 148), ("Triage", 146), ("Assign", 144)),
-    *ticket("T-tight", "Hardware", 1 / 24, ("Open", 30), ("Escalate", 25), ("Order part", 24)),
+    *ticket(
+        "T-tight", "Hardware", 1 / 24, ("Open", 30), ("Escalate", 25), ("Order part", 24), by="Zoë"
+    ),
     *ticket("T-long", "Network", 300, ("Open", 20), *[("Assign", 15 - n) for n in range(14)]),
     *ticket("T-typical", "Network", None, ("Open", 1)),
     *ticket("T-done", "Network", -3, ("Open", 120), ("Resolve", 98), ("Close", 96), ends=True),

@@ -25,16 +25,16 @@ def test_a_write_that_fails_at_any_command_ends_up_whole(command, redis, model):
 
     def prepare(some, number):
         transaction = CaseTransaction.begin(control, [each.case_id for each in some])
-        monitor.advance(some, transaction.cases)
-        changes = transaction.prepare(monitor, 600)
+        moves = monitor.advance(some, transaction.cases).moves
+        changes = transaction.prepare(monitor, 600, moves=moves)
         changes.metadata, changes.outbox_key, changes.outbox = {"0": number}, number, b"messages"
         changes.names = step_names((each.activity, "") for each in some)
         return changes
 
     def contents(of):
-        ranked, timers = of.by_risk(0, 99), sorted(of.due(range(SHARDS), 1e12, 99))
+        listed, timers = of.summaries(), sorted(of.due(range(SHARDS), 1e12, 99))
         states = of.states([each.case_id for each in events])
-        return of.metadata(), states, ranked, timers, of.tally(), of.outbox()
+        return of.metadata(), states, listed, timers, of.tally(), of.record(), of.outbox()
 
     first = prepare(events[:30], "1")
     control.write(first), store.write(first)

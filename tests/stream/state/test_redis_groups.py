@@ -67,7 +67,7 @@ def commit(stores, model, events):
 
 def contents(store):
     timers = sorted(store.due(range(SHARDS), 1e12, 99))
-    return store.metadata(), store.states(IDS), store.by_risk(0, 99), timers, store.tally()
+    return store.metadata(), store.states(IDS), store.summaries(), timers, store.tally()
 
 
 def await_writable(store):

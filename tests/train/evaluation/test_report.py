@@ -10,8 +10,8 @@ import pytest
 
 from forecase.config.settings import Rules
 from forecase.models.monitor.monitor import Monitor
+from forecase.reporting.charts import BOTTOM, LEFT, RIGHT, TOP, round_steps
 from forecase.simulation import simulate
-from forecase.train.evaluation.charts import BOTTOM, LEFT, RIGHT, TOP, round_steps
 from forecase.train.evaluation.ground_truth import tabulate
 from forecase.train.evaluation.report import render_report
 from forecase.train.evaluation.summary import evaluate_replies
@@ -85,6 +85,8 @@ def test_it_shows_the_evaluations_figures(show, evaluation):
     (caveat,) = texts(tab, "#speed p")
     assert "paced by the worker's answers" in caveat and "in one process" in caveat
     assert tab.locator("figure svg").count() == 6
+    assert texts(tab, "header time")[0].startswith("5 Jan 2026")
+    assert "a risk of 70%" in texts(tab, "#rules dd")
     assert texts(tab, "role=alert") == []
 
 

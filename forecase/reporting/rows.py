@@ -1,6 +1,8 @@
 """A case as one line: of the page, of the JSON and of the CSV."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from urllib.parse import quote
 
 import msgspec
 import numpy as np
@@ -14,8 +16,10 @@ from forecase.models.monitor.reasons.clock_text import describe_clock
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import standings_of
 from forecase.models.sla.clock import BY_SLA, NO_DEADLINE
-from forecase.models.sla.status import SOURCES, Readings
+from forecase.models.sla.status import SOURCES, Reading, Readings
 from forecase.models.sla.targets import Phase
+from forecase.reporting.open_cases import assignee_of
+from forecase.reporting.query import OPEN_STATUSES
 
 
 class TargetRow(TargetStanding):
@@ -25,7 +29,7 @@ class TargetRow(TargetStanding):
 
 
 class Row(msgspec.Struct, gc=False):
-    """The status, risk and deadline are those of `target`, which needs attention most."""
+    """The status, risk and deadline are those of `target`, as `WorkList` chooses it."""
 
     case_id: str
     status: OpenStatus
@@ -44,17 +48,27 @@ class Row(msgspec.Struct, gc=False):
     target: str
     targets: dict[str, TargetRow]  # those that apply, with a deadline that was agreed
     needs_seeding: bool
+    assignee: str
+    ticket_url: str | None
 
 
-def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
-    if not cases:
-        return []
-    snapshots = [_present(monitor, case_id, case, now) for case_id, case in cases.items()]
+def rows_of(
+    monitor: Monitor,
+    cases: Cases,
+    now: float | None,
+    chosen: Mapping[str, int] = {},
+    ticket_url: str | None = None,
+) -> list[Row]:
+    """`chosen` has the index of the target that a case is shown with, if that is still open."""
+    snapshots = [as_of_now(monitor, case_id, case, now) for case_id, case in cases.items()]
     clocks = monitor.read_clocks(
         [each.state for each in snapshots],
         np.array([each.as_of for each in snapshots]),
         is_over=np.array([each.is_inferred_end for each in snapshots]),
     )
+    for at, snapshot in enumerate(snapshots):
+        if (index := chosen.get(snapshot.case_id, snapshot.state.lead)) != snapshot.state.lead:
+            _lead_with(snapshot.state, monitor, index, clocks.at(at, index))
     rows, explanations = [], monitor.explain(snapshots, clocks)
     for at, (case, snapshot) in enumerate(zip(cases.values(), snapshots, strict=True)):
         state = snapshot.state
@@ -66,8 +80,8 @@ def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
             reason = "no target is open"
         row = Row(
             case_id=snapshot.case_id,
-            status=case.status,
-            deadline_risk=case.risk,
+            status=state.status,
+            deadline_risk=state.risk,
             activity=snapshot.activity,
             labels=monitor.labels(case),
             position=case.position,
@@ -82,9 +96,17 @@ def rows_of(monitor: Monitor, cases: Cases, now: float | None) -> list[Row]:
             target=target.name,
             targets=_targets(monitor, state, clocks, at),
             needs_seeding=state.needs_seeding,
+            assignee=assignee_of(case, monitor.rules),
+            ticket_url=ticket_url and ticket_url.replace("{case_id}", quote(snapshot.case_id, "")),
         )
         rows.append(row)
     return rows
+
+
+def _lead_with(copy: Case, monitor: Monitor, index: int, clock: Reading) -> None:
+    status, _, risk = standings_of(copy)[monitor.sla.targets[index].key]
+    if status in OPEN_STATUSES and clock.source != NO_DEADLINE:
+        copy.lead, copy.status, copy.risk = index, status, risk
 
 
 def _targets(monitor: Monitor, case: Case, clocks: Readings, at: int) -> dict[str, TargetRow]:
@@ -105,7 +127,7 @@ def _targets(monitor: Monitor, case: Case, clocks: Readings, at: int) -> dict[st
     return found
 
 
-def _present(monitor: Monitor, case_id: str, case: Case, now: float | None) -> CaseSnapshot:
+def as_of_now(monitor: Monitor, case_id: str, case: Case, now: float | None) -> CaseSnapshot:
     """Only open cases follow the clock, and a case's last event may be ahead of it."""
     if case.due is not None and now is not None and now > case.scored_at:
         case = replace(case, scored_at=now)

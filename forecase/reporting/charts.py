@@ -1,4 +1,4 @@
-"""The geometry of the report's charts. The template draws it as SVG."""
+"""The geometry of the reports' charts. chart.html draws it as SVG."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,0 +1,97 @@
+"""Runs a log up to some time, for its work list, outlook and record with no servers."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from pathlib import Path
+
+import pandas as pd
+
+from forecase.config.settings import LogOptions
+from forecase.errors import ForecaseError
+from forecase.events.event import Event, to_datetime, to_seconds
+from forecase.events.messages import Alert
+from forecase.events.synced import NOTICES
+from forecase.models.case.state import Case
+from forecase.models.case.update import CaseUpdater
+from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.offline.inputs import read_for_predicting
+from forecase.reporting.desk import Desk
+from forecase.reporting.open_cases import OpenCases, summarise
+from forecase.reporting.record import RecordTable
+from forecase.reporting.record_counts import add_counts, count_record
+from forecase.times import CLOCK_SKEW
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LogRun:
+    """A `DeskSource` with the cases as a worker on the events' clock would have them at `as_of`."""
+
+    monitor: Monitor
+    as_of: float
+    states: Cases
+    counts: dict[str, dict[str, int]]  # the record's
+    alerts: list[Alert]
+
+    def desk(self, ticket_url: str | None = None) -> Desk:
+        return Desk(self.monitor, self, self.as_of, ticket_url)
+
+    def open_cases(self, monitor: Monitor) -> OpenCases:
+        watched = {key: case for key, case in self.states.items() if case.due is not None}
+        summaries = summarise(monitor, list(watched.values()))
+        return OpenCases.of(monitor, dict(zip(watched, summaries, strict=True)))
+
+    def record(self) -> RecordTable:
+        return RecordTable.of(self.counts)
+
+    def cases(self, case_ids: Sequence[str]) -> Cases:
+        return {each: self.states[each] for each in case_ids if each in self.states}
+
+
+def run_log(
+    monitor: Monitor,
+    log: Path | pd.DataFrame,
+    reading: LogOptions,
+    as_of: datetime | None,
+    only_open: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> LogRun:
+    """With `only_open`, cases that have ended are left out, which is faster but has no record."""
+    events = list(read_for_predicting(log, reading, monitor).events())
+    now = _present(events, as_of, monitor.sla.targets[0].calendar.zone)
+    events = [each for each in events if each.time <= now]
+    events = _of_unfinished_cases(monitor, events) if only_open else events
+    run, answered = LogRun(monitor, now, {}, {}, []), 0
+    for batch in monitor.follow(events, run.states, now):
+        add_counts(run.counts, count_record(monitor, (), moves=batch.moves))
+        run.alerts.extend(batch.alerts)
+        answered += sum(each.trigger == "event" for each in batch.predictions)
+        progress(answered / len(events))
+    results = (each for case in run.states.values() for each in case.results)
+    add_counts(run.counts, count_record(monitor, results))
+    if left_out := sum(not e.live and e.ended_at is None for e in run.states.values()):
+        logger.warning("%d cases are not listed, as they seem to follow up closed ones.", left_out)
+    return run
+
+
+def _present(events: Sequence[Event], as_of: datetime | None, zone: tzinfo) -> float:
+    if as_of is None:  # an event that is dated in the future must not make every case overdue
+        latest = time.time() + CLOCK_SKEW
+        return next((e.time for e in reversed(events) if e.time <= latest), events[-1].time)
+    if (now := to_seconds(as_of, zone)) < events[0].time:
+        first = to_datetime(events[0].time).astimezone(zone)
+        raise ForecaseError(f"The log begins at {first:%Y-%m-%d %H:%M}. Give a later --as-of.")
+    return now
+
+
+def _of_unfinished_cases(monitor: Monitor, events: list[Event]) -> list[Event]:
+    updater, cases = CaseUpdater(monitor.rules), defaultdict[str, Case](Case)
+    for event in events:
+        if event.activity not in NOTICES and not cases[event.case_id].is_repeat(event):
+            updater.apply(cases[event.case_id], event)
+    return [each for each in events if cases[each.case_id].ended_at is None]

@@ -1,0 +1,132 @@
+"""What results and moves add to the record, which is a table of cells with counters in each.
+
+A cell has a period, a kind, a target or activity, a priority as the rules name it, and labels. It
+has no case id and no other attribute. Counters are whole numbers, so their sums are exact in any
+order.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta, tzinfo
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from forecase.events.event import to_datetime
+from forecase.models.case.moves import Move
+from forecase.models.case.state import Result
+from forecase.models.features.vocabulary import FIRST_KNOWN
+from forecase.reporting.columns import Labels
+from forecase.reporting.open_cases import OTHER
+from forecase.times import MINUTE
+
+if TYPE_CHECKING:
+    from forecase.models.monitor.monitor import Monitor
+
+BINS = 10
+# In a cell of risks, for each tenth: how many there were, their sum, and how many were of misses.
+RISK_COUNTERS = [[f"{what}{tenth}" for what in ("n", "sum", "missed")] for tenth in range(BINS)]
+# In a cell of moves, these come before the name of the activity that is reached.
+COUNT, SECONDS = "n", "s"
+
+Counts = Mapping[str, Mapping[str, int]]
+
+# Every zone's days begin on a quarter of an hour.
+_QUARTER = 15 * MINUTE
+_encode = msgspec.json.Encoder().encode
+
+
+class RecordCell(NamedTuple):
+    """Stored as JSON, so the cells sort by their periods."""
+
+    period: str  # its first day. Results have one for each part of a week that is in one month
+    kind: Literal["results", "risks", "moves"]
+    name: str  # the target, or the activity that the moves leave, which is "" for a case's start
+    priority: str
+    labels: Labels
+
+
+def month_of(cell: str) -> str:
+    return cell[2:9]
+
+
+def count_record(
+    monitor: "Monitor",
+    added: Iterable[Result],
+    withdrawn: Iterable[Result] = (),
+    moves: Sequence[Move] = (),
+) -> dict[str, dict[str, int]]:
+    """The changes to the counters, by cell."""
+    cells: defaultdict[tuple[object, ...], defaultdict[str, int]]
+    cells, zone = defaultdict(lambda: defaultdict(int)), monitor.sla.targets[0].calendar.zone
+    for sign, results in ((1, added), (-1, withdrawn)):
+        for result in results:
+            month, period = _periods(result.stopped // _QUARTER, zone)
+            labels, status = tuple(result.labels.items()), result.status
+            counts = cells[period, "results", result.target, result.priority, labels]
+            counts[status] += sign
+            if status not in ("met", "missed"):
+                continue
+            counts[f"watched_{status}"] += sign * result.was_watched
+            if result.notice is not None:
+                counts[f"warned_{status}"] += sign
+                counts["notice"] += sign * result.notice * (status == "missed")
+            counts, is_missed = cells[month, "risks", result.target, "", labels], status == "missed"
+            for percent in result.risks:
+                count, total, missed = RISK_COUNTERS[min(percent // 10, BINS - 1)]
+                counts[count] += sign
+                counts[total] += sign * percent
+                counts[missed] += sign * is_missed
+                counts["squared_error"] += sign * (percent - 100 * is_missed) ** 2
+
+    for (month, source, target, labels), sums in _sum_moves(monitor, moves).items():
+        counts = cells[month, "moves", source, "", labels]
+        counts[COUNT + target], counts[SECONDS + target] = sums
+    changed = ((key, {k: n for k, n in counts.items() if n}) for key, counts in cells.items())
+    return {_encode(key).decode(): counts for key, counts in changed if counts}
+
+
+def _sum_moves(
+    monitor: "Monitor", moves: Sequence[Move]
+) -> dict[tuple[str, str, str, Labels], list[int]]:
+    """How many there are and their working seconds, by month, both activities and labels."""
+    if not moves:
+        return {}
+    vocabulary, calendar = monitor.model.encoder.vocabulary, monitor.sla.targets[0].calendar
+    names = ["", OTHER, *map(str, vocabulary.names[FIRST_KNOWN:])]
+    sources, left, targets, reached, attributes, signs = zip(*moves, strict=True)
+    places = vocabulary.places(np.array([sources, targets], np.uint64)).tolist()
+    waited = np.rint(calendar.between_many(left, reached)).astype(np.int64).tolist()
+    months = [_periods(each // _QUARTER, calendar.zone)[0] for each in reached]
+    values = (
+        [own.get(name, "") if own else "" for own in attributes] for name in monitor.rules.label
+    )
+    sums: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0, 0])
+    keys = zip(months, *(map(names.__getitem__, each) for each in places), *values, strict=True)
+    for key, seconds, sign in zip(keys, waited, signs, strict=True):
+        own = sums[key]
+        own[0] += sign
+        own[1] += sign * seconds
+    return {
+        (month, source, target, tuple(zip(monitor.rules.label, labels, strict=True))): own
+        for (month, source, target, *labels), own in sums.items()
+    }
+
+
+@lru_cache(maxsize=4_096)
+def _periods(quarter: float, zone: tzinfo) -> tuple[str, str]:
+    """The first day of the month, and that of the week's part in it."""
+    day = to_datetime(quarter * _QUARTER).astimezone(zone).date()
+    month = day.replace(day=1)
+    return month.isoformat(), max(month, day - timedelta(day.weekday())).isoformat()
+
+
+def add_counts(record: dict[str, dict[str, int]], changes: Counts) -> None:
+    """As a commit does in Redis. A cell is replaced, so whoever has read it may keep it."""
+    for cell, counts in changes.items():
+        old = record.pop(cell, {})
+        summed = old | {name: old.get(name, 0) + change for name, change in counts.items()}
+        if kept := {name: count for name, count in summed.items() if count}:
+            record[cell] = kept
