@@ -128,7 +128,7 @@ def _targets(monitor: Monitor, case: Case, clocks: Readings, at: int) -> dict[st
 
 
 def as_of_now(monitor: Monitor, case_id: str, case: Case, now: float | None) -> CaseSnapshot:
-    """Only open cases follow the clock, and a case's last event may be ahead of it."""
-    if case.due is not None and now is not None and now > case.scored_at:
+    """Only open cases that are not synced follow the clock. An event may be ahead of it."""
+    if case.due is not None and now is not None and now > case.scored_at and not case.is_synced:
         case = replace(case, scored_at=now)
     return monitor.last_snapshot(case_id, case)

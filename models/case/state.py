@@ -108,6 +108,8 @@ class Case(msgspec.Struct, array_like=True, gc=False):
     sampled_pending: bytes = b""
     partition: int = -1  # of its last event from the topic, whose worker also fires its timer
     is_gone: bool = False  # from an export of open cases, so closed with no result
+    # Its last event came by `sync`, so nothing is known of it since the last export.
+    is_synced: bool = False
     resource: str = ""  # of its last event, by name: the assignee
     outcome: tuple[float, int] | None = None  # the time and step that first decided one
 

@@ -11,9 +11,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from forecase.config.settings import Rules
-from forecase.events.event import Event
+from forecase.events.event import EARLIEST, Event
 from forecase.events.messages import Alert, Prediction, Trigger
-from forecase.events.synced import GONE, NOTICES
+from forecase.events.synced import GONE, LAST, MORE, NOTICES, SYNCED
 from forecase.models.case.backfill import merge_export
 from forecase.models.case.moves import Move
 from forecase.models.case.state import Case
@@ -74,6 +74,8 @@ class Monitor:
 
     By the wall clock, a silence is checked as of the present. By the events' clock, each check is
     made as of the time that it fell due, so a replay gives the same result at any speed.
+
+    Nothing is known of a synced case after the last export, so for it that time is the present.
     """
 
     def __init__(
@@ -106,10 +108,12 @@ class Monitor:
         received: Iterable[float | None] = (),
         alerting: bool = True,
         now: float | None = None,
+        exported_until: float = EARLIEST,
     ) -> BatchResult:
         """Apply events in the order given, and then score the cases that fell due before `now`.
 
-        `received` has the times of the events' Kafka records.
+        `received` has the times of the events' Kafka records. Synced cases are scored if they fell
+        due before `exported_until`.
         """
         snapshots: list[CaseSnapshot] = []
         resources = [] if self.rules.no_resources else [event.resource for event in events]
@@ -121,6 +125,8 @@ class Monitor:
                 snapshots += self._heed_notice(event, cases.get(case_id))
                 continue
             case = cases.get(case_id) or cases.setdefault(case_id, Case())
+            mark = event.attributes.get(SYNCED) if event.attributes else None
+            case.is_synced = mark is not None
             if (case.known and case.was_seeded_with(event)) or (
                 event.event_id and case.is_repeat(event)
             ):
@@ -133,7 +139,7 @@ class Monitor:
             was_running = case.ended_at is None
             is_last = self._updater.apply_with_moves(case, event, result.moves)
             if not case.live and (self.by_events or received_at is not None):
-                case.live = self._policy.begins_with(case, event, received_at or 0)
+                case.live = self._policy.begins_with(case, event, received_at or 0, mark == LAST)
             # A delayed event is answered as of the last check, so that `as_of` never goes back.
             case.as_of = as_of = case.time if case.time > case.as_of else case.as_of
             snapshot = self._snapshot(case_id, case, "event", as_of)
@@ -143,16 +149,21 @@ class Monitor:
             elif snapshot.step == UNSEEN and was_running:  # no model learns what follows an end
                 result.unseen_activities += 1
             snapshots.append(snapshot)
-            if case.due is not None and received_at is not None and case.due < received_at:
-                case.due = self._policy.first_check(case.due, event, received_at)
+            if mark == MORE:
+                snapshot.is_superseded = True
+                if case.due is not None and not self.by_events:
+                    # No earlier export's time reaches this, so it waits for its other events.
+                    case.due = max(case.due, received_at or case.due)
             if was_running and case.ended_at is not None:
                 snapshots.append(self._snapshot(case_id, case, "closed", as_of))
         if now is not None:
-            snapshots += [each for item in cases.items() for each in self._silences(*item, now)]
+            for case_id, case in cases.items():
+                until = _known_until(case, exported_until) if case.is_synced else now
+                snapshots += self._silences(case_id, case, until)
         return self._conclude(snapshots, cases, result, alerting)
 
-    def check(self, cases: Cases, now: float) -> BatchResult:
-        return self.advance([], cases, now=now)
+    def check(self, cases: Cases, now: float, exported_until: float = EARLIEST) -> BatchResult:
+        return self.advance([], cases, now=now, exported_until=exported_until)
 
     def apply_rules(self, cases: Iterable[Case]) -> None:
         """Bring cases that were stored under other rules under these, and make open ones due."""
@@ -177,7 +188,8 @@ class Monitor:
             if merge_export(self._updater, case, without_future_times(events, now), moves):
                 case.live, case.is_gone = True, False
                 checked_at[case_id] = max(case.scored_at, case.time)
-                snapshots.append(self._silence(case_id, case, max(now, case.time)))
+                as_of = case.time if case.is_synced else max(now, case.time)
+                snapshots.append(self._silence(case_id, case, as_of))
         self._conclude(snapshots, cases, BatchResult(), alerting=False)
         for case_id, before in checked_at.items():
             case = cases[case_id]
@@ -201,7 +213,8 @@ class Monitor:
             yield self.advance(batch, cases, alerting=alerting)
         left = iter([item for item in cases.items() if item[1].due is not None])
         while silent := dict(islice(left, 512)):
-            yield self.advance([], silent, (), alerting, now if until is None else until)
+            end = now if until is None else until
+            yield self.advance([], silent, (), alerting, end, end)
 
     def last_snapshot(self, case_id: str, case: Case) -> CaseSnapshot:
         """The case as of its last check. It is not changed."""
@@ -356,3 +369,10 @@ class Monitor:
             else:
                 left += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
         return Estimates(*map(np.concatenate, zip(*parts, strict=True))) if tries > 1 else parts[0]
+
+
+def _known_until(case: Case, exported_until: float) -> float:
+    """For a synced case. A check that is wanted at once, as under new rules, takes no time."""
+    if case.due is not None and case.due <= case.scored_at + INSTANT:
+        return max(exported_until, case.scored_at + 2 * INSTANT)
+    return exported_until

@@ -17,6 +17,7 @@ class CaseSnapshot(msgspec.Struct, gc=False):
     step: int  # the last step's place in the model's vocabulary
     ended_at: float | None  # by the user's word or, once the case is closed, by inference
     is_late: bool = False
+    is_superseded: bool = False  # by a later event of the same export
 
     @property
     def is_inferred_end(self) -> bool:

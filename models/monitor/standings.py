@@ -67,7 +67,9 @@ def judge(
     is_changed = status[order] != previous(status[order], "status")
     is_old_result = (status[order] >= MET) & ~is_changed
     worth_telling = np.where(clocks.source[order] == NO_DEADLINE, FINE, level)
-    can_tell = is_live & alerting & ~is_old_result
+    # How a target stood midway through an export is no news either.
+    is_superseded = np.array([each.is_superseded for each in snapshots])[order, None]
+    can_tell = is_live & alerting & ~is_old_result & ~(is_superseded & (status[order] < MET))
     alerted = carry_forward(worth_telling, can_tell, is_first, stored["alerted"])
     is_news = alerted != previous(alerted, "alerted")
     return Standings(status, level[back], alerted[back], is_news[back], is_changed[back])

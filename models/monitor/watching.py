@@ -5,17 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from forecase.events.event import Event
-from forecase.events.synced import LAST, MORE, SYNCED
 from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case
 from forecase.models.distribution import UNSEEN
 from forecase.models.model import Model
 from forecase.models.sla.clock import NO_DEADLINE, clocks_of
 from forecase.models.sla.targets import Phase
-from forecase.times import CLOCK_SKEW, MINUTE, WEEK
-
-# How long `sync` may take from one event of a case to its next.
-SYNC_SECONDS = 30 * MINUTE
+from forecase.times import CLOCK_SKEW, WEEK
 
 
 class WatchPolicy:
@@ -25,13 +21,16 @@ class WatchPolicy:
         self._by_events, self._vocabulary = by_events, model.encoder.vocabulary
         self._follow_ups = frozenset(model.encoder.encoding.follow_ups)
 
-    def begins_with(self, case: Case, event: Event, received: float) -> bool:
-        """After the event was applied. The replay of an old log, or of a future one, is not."""
+    def begins_with(self, case: Case, event: Event, received: float, ends_export: bool) -> bool:
+        """After the event was applied. The replay of an old log, or of a future one, is not.
+
+        An event that `ends_export` is its case's last in one run of `sync`.
+        """
         if not self._by_events and event.time > received + WEEK:
             return False
         now = event.time if self._by_events else received
         step = step_key(event.activity, event.lifecycle)
-        is_listed_as_open = _synced(event) == LAST and case.ended_at is None
+        is_listed_as_open = ends_export and case.ended_at is None
         if is_listed_as_open and not self._may_follow_up(case.first_step):
             return True
         if self._may_follow_up(step):
@@ -47,16 +46,8 @@ class WatchPolicy:
             )
         )
 
-    def first_check(self, due: float, event: Event, received: float) -> float:
-        """For a check that is due as its event arrives. It waits for the rest of an export."""
-        return received + SYNC_SECONDS if _synced(event) == MORE and not self._by_events else due
-
     def _may_follow_up(self, step: int) -> bool:
         return step in self._follow_ups or self._vocabulary.place(step) == UNSEEN
-
-
-def _synced(event: Event) -> object:
-    return (event.attributes or {}).get(SYNCED)
 
 
 def without_future_times(exported: Sequence[Event], now: float) -> Sequence[Event]:

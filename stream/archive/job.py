@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import LATEST, Event, as_text, to_datetime
+from forecase.events.synced import EXPORTED
 from forecase.stream.archive.folder import FULL_FILE_ROWS, SCHEMA, ArchiveFolder, Bookmark
 from forecase.stream.errors import OutageError
 from forecase.stream.health import Health
@@ -95,7 +96,9 @@ class Archiver:
                 if records:
                     batch = DecodedBatch(self._decoder, records)
                     pairs = zip(batch.events, batch.records, strict=True)
-                    rows = [self._row(event, record, topic.id) for event, record in pairs]
+                    rows = [
+                        self._row(*each, topic.id) for each in pairs if each[0].activity != EXPORTED
+                    ]
                     last_read |= batch.last_read
                     bookmark = Bookmark(name, topic.id, reader.positions(), last_read)
                     folder.append(pa.Table.from_pylist(rows, SCHEMA), bookmark)

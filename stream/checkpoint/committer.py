@@ -21,13 +21,20 @@ from functools import partial
 import msgspec
 from msgspec import structs
 
+from forecase.events.event import EARLIEST
 from forecase.stream.checkpoint.fencing import Claim, claim_partitions, write_fenced
 from forecase.stream.checkpoint.outbox import OutboxEntry, publish, read_outbox
 from forecase.stream.errors import TaskRestartError
 from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.source import Source
 from forecase.stream.kafka.topics import Topics
-from forecase.stream.state.offsets import CommittedOffset, PartitionState, StoredOffsets, to_json
+from forecase.stream.state.offsets import (
+    CommittedOffset,
+    PartitionState,
+    StoredOffsets,
+    timers_fired_until,
+    to_json,
+)
 from forecase.stream.state.store import CaseConflictError, Changes, Store
 
 
@@ -61,7 +68,7 @@ class Committer:
         self._commit_thread = SerialExecutor(commit_thread)
         self._offset_thread = SerialExecutor(offset_thread)
         self.partitions: frozenset[int] = frozenset()
-        self.timers_until: float | None = None
+        self.fired_until = EARLIEST, EARLIEST  # the timers: of other cases, and of synced ones
         self._stored = StoredOffsets()
         self._pending: Checkpoint | None = None  # deferred, and not yet known to be written
         self._is_flushed = True
@@ -86,8 +93,7 @@ class Committer:
         self.wait()
         claim = claim_partitions(self._store, topics, partitions, self._published, skip_existing)
         self._stored = claim.stored
-        times = [each.timers_until for each in claim.committed.values() if each.timers_until]
-        self.timers_until = max(times, default=None)
+        self.fired_until = timers_fired_until(claim.committed.values())
         for key, entry in read_outbox(self._store):
             if any(each % len(claim.topic.end) in partitions for each in entry.offsets):
                 if not entry.was_published(claim.committed):
@@ -204,9 +210,15 @@ class Committer:
 
     def _to_commit(self, stored: StoredOffsets) -> dict[int, CommittedOffset]:
         states = {key: stored.of(key) for key in self.partitions}
+        timers, synced = (None if each == EARLIEST else each for each in self.fired_until)
         return {
             key: CommittedOffset(
-                stored.topic_id, each.sequence, each.offset, each.floor, self.timers_until
+                stored.topic_id,
+                each.sequence,
+                each.offset,
+                each.floor,
+                timers,
+                synced or msgspec.UNSET,
             )
             for key, each in states.items()
         }

@@ -23,7 +23,8 @@ from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.checkpoint.outbox import encode_result
 from forecase.stream.kafka.reader import read_to_end
 from forecase.stream.kafka.topics import Topics
-from forecase.stream.state.store import SHARDS, Changes, Store
+from forecase.stream.state.offsets import timers_fired_until
+from forecase.stream.state.store import SHARDS, Changes, Store, due_cases
 from forecase.stream.state.transaction import CaseTransaction
 
 logger = logging.getLogger(__name__)
@@ -55,10 +56,10 @@ def finish_rebuild(
             restore_warnings(case, alerted[case_id].warnings)
         committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
 
-    times = [each.timers_until for each in committer.latest.rebuild.values() if each.timers_until]
-    while times and (due := store.due(range(SHARDS), max(times), CASES_A_COMMIT)):
+    times = timers_fired_until(committer.latest.rebuild.values())
+    while due := due_cases(store, range(SHARDS), *times, CASES_A_COMMIT):
         transaction = CaseTransaction.begin(store, due)
-        alerts = BatchResult(alerts=monitor.check(transaction.cases, max(times)).alerts)
+        alerts = BatchResult(alerts=monitor.check(transaction.cases, *times).alerts)
         changes = transaction.prepare(monitor, keep_closed)
         committer.commit(committer.prepare(changes, encode_result(alerts)))
         on_progress()

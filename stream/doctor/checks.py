@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
+from forecase.events.event import to_datetime
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.doctor.findings import Finding, Note, finding
 from forecase.stream.doctor.redis_checks import check_redis, check_sentinels
@@ -14,6 +15,8 @@ from forecase.stream.doctor.sampling import sample_events
 from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
 from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
 from forecase.stream.kafka.topics import NotAllowedError, Topics
+from forecase.stream.state.late_export import describe_late_export
+from forecase.stream.state.offsets import StoredOffsets
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.redis_connection import SentinelConnection
 from forecase.times import DAY, describe_duration
@@ -35,6 +38,10 @@ def examine(
     yield (redis := finding("Redis", partial(check_redis, store)))
     if model.passed and redis.passed:
         yield finding("workers", lambda: compare_with_workers(store, monitor()))
+    if redis.passed and (stored := StoredOffsets.read(store)).export:
+        late, time = describe_late_export(store, stored), to_datetime(stored.export.time)
+        text = late or f"the newest is as of {time:%F %H:%M} UTC"
+        yield Finding("exports", "FAILED" if late else "ok", text)
     yield (kafka := finding("Kafka", lambda: f"{topics.brokers()} at {topics.options.kafka}"))
     if not kafka.passed:
         return

@@ -13,7 +13,7 @@ from forecase.events.decoder import EventDecoder
 from forecase.events.event import MAX_MESSAGE_BYTES, Event, to_datetime
 from forecase.models.sla.targets import Sla
 from forecase.stream.ingest.publish import mapped_batch
-from forecase.stream.ingest.sync_plan import SyncPlan, plan_sync
+from forecase.stream.ingest.sync_plan import ExportTerms, SyncPlan, plan_sync
 from forecase.stream.ingest.sync_state import SYNC_FORMAT, SyncState
 from forecase.stream.kafka.codec import DecodedBatch, record_seconds
 from forecase.stream.kafka.producer import Producer
@@ -37,8 +37,7 @@ class Sync:
     def run(
         self,
         export: Sequence[Event],
-        open_only: bool = False,
-        may_close: int = 0,
+        terms: ExportTerms,
         progress: Callable[[float], None] = lambda share: None,
     ) -> SyncPlan:
         try:
@@ -48,16 +47,17 @@ class Sync:
         with lock:
             state = self._caught_up(SyncState.load(self.path, self.topics.options.topic("events")))
             state.save(self.path)  # a disk that fails does so before anything is published
-            plan = plan_sync(state, export, time.time(), open_only, may_close)
-            self._publish(plan.messages, progress)
+            plan = plan_sync(state, export, time.time(), terms)
+            self._publish(plan, progress)
             state = self._caught_up(state)
             before = min(state.newest, time.time()) - self.keep_closed
-            state.forget({event.case_id for event in export}, before, keeps_open=open_only)
+            state.forget({event.case_id for event in export}, before, keeps_open=terms.open_only)
             state.save(self.path)
         return plan
 
-    def _publish(self, messages: Sequence[Event], progress: Callable[[float], None]) -> None:
-        batches = list(map(mapped_batch, bursts(messages, None)))
+    def _publish(self, plan: SyncPlan, progress: Callable[[float], None]) -> None:
+        batches = list(map(mapped_batch, bursts(plan.messages, None)))
+        batches += [mapped_batch([plan.export.notice()])] if plan.export else []
         for batch in batches:
             for case_id, value in zip(batch.keys, batch.values, strict=True):
                 if len(value) > MAX_MESSAGE_BYTES:

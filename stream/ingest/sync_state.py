@@ -4,7 +4,8 @@ The events topic is the authority, and the file a summary of it up to some offse
 beyond those is read back from the topic, so a crash needs no other repair.
 """
 
-from collections.abc import Iterable
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from forecase.atomic_files import replacing
 from forecase.errors import ForecaseError
 from forecase.events.event import EARLIEST, Event
-from forecase.events.synced import BACK, GONE, NOTICES
+from forecase.events.synced import GONE, NOTICES, newest_export
 from forecase.models.case.hashing import step_key
 from forecase.models.sla.targets import CASE, Phase, Sla, phase_at
 
@@ -52,6 +53,7 @@ class SyncState(_Stored):
     cases: dict[str, SentCase] = {}
     # Events up to this time may have been published and forgotten, so are not published again.
     forgotten_until: float = EARLIEST
+    exported_until: float = EARLIEST  # the time of the newest export that was sent whole
 
     @classmethod
     def load(cls, path: Path, topic: str) -> "SyncState":
@@ -79,13 +81,15 @@ class SyncState(_Stored):
     def newest(self) -> float:
         return max((case.time for case in self.cases.values()), default=EARLIEST)
 
-    def note(self, events: Iterable[Event], sla: Sla) -> None:
+    def note(self, events: Sequence[Event], sla: Sla) -> None:
         """Take in messages that are on the topic, in its order."""
+        if export := newest_export(events, time.time()):
+            self.exported_until = max(self.exported_until, export.time)
         for event in events:
             case = self.cases.get(event.case_id)
             if event.activity in NOTICES:
                 if case:
-                    case.is_gone = {GONE: True, BACK: False}[event.activity]
+                    case.is_gone = event.activity == GONE
                 continue
             case = case or self.cases.setdefault(event.case_id, SentCase([], event.time))
             case.keys.append(event_key(event))

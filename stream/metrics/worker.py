@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from forecase.events.messages import AlertKind, Trigger
+from forecase.events.synced import Export
 from forecase.models.case.state import Result
 from forecase.models.monitor.monitor import BatchResult
 from forecase.stream.errors import RESTART_CAUSES
@@ -69,6 +70,8 @@ class Metrics:
         self._watermark = gauge(
             "clock_timestamp_seconds", "The time up to which silences are checked."
         )
+        self._exported_at = gauge("export_timestamp_seconds", "The time of the newest export.")
+        self._export_overdue = gauge("export_overdue", "1 while cases wait for a late export.")
         self._batch_size = histogram(
             "batch_size_events", "Events in a batch.", (1, 4, 16, 64, 256, 1_024, 2_048)
         )
@@ -128,7 +131,12 @@ class Metrics:
         if watermark is not None:
             self._watermark.set(watermark)
 
+    def set_export(self, export: Export | None, is_overdue: bool) -> None:
+        self._exported_at.set(export.time if export else 0)
+        self._export_overdue.set(is_overdue)
+
     def clear_assignment(self) -> None:
+        self._export_overdue.set(False)
         self.set_assignment((), 0, False, None)
 
     def collect(self) -> Iterable[Metric]:

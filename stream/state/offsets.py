@@ -3,12 +3,14 @@
 The structs' encoded names and their order are stored formats.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
 
+from forecase.events.event import EARLIEST
+from forecase.events.synced import Export
 from forecase.stream.state.store import Store
 
 
@@ -26,6 +28,9 @@ class PartitionState(msgspec.Struct, frozen=True):
     # By which to find the offset again in a mirror. Unset, it is left out, as older states have it.
     last_read: tuple[int, int] | msgspec.UnsetType = msgspec.UNSET
     rules: int | msgspec.UnsetType = msgspec.UNSET  # the key of its owner's
+    export: Export | msgspec.UnsetType = msgspec.UNSET  # the newest that the owner has heard of
+    # The newest of which no event is still waiting here.
+    applied_export: Export | msgspec.UnsetType = msgspec.UNSET
 
 
 class CommittedOffset(msgspec.Struct, frozen=True):
@@ -36,6 +41,7 @@ class CommittedOffset(msgspec.Struct, frozen=True):
     offset: int
     floor: int
     timers_until: float | None = msgspec.field(name="checked_until", default=None)
+    exported_until: float | msgspec.UnsetType = msgspec.UNSET  # likewise, for synced cases
 
 
 @dataclass
@@ -77,6 +83,18 @@ class StoredOffsets:
         """The keys of the workers' rules, of which there should be one."""
         return {each.rules for each in self.partitions.values() if each.rules is not msgspec.UNSET}
 
+    @property
+    def export(self) -> Export | None:
+        """The newest that any worker has heard of."""
+        heard = (each.export for each in self.partitions.values())
+        return max((each for each in heard if each is not msgspec.UNSET), default=None)
+
+    def exported_until(self, partitions: Iterable[int]) -> float:
+        """The time of the newest export that all of these partitions have applied."""
+        applied = (self.of(key).applied_export for key in partitions)
+        times = (EARLIEST if each is msgspec.UNSET else each.time for each in applied)
+        return min(times, default=EARLIEST)
+
     def is_behind(self, committed: dict[int, CommittedOffset]) -> bool:
         """If so, the store has lost commits."""
         return any(self.of(key).sequence < each.sequence for key, each in committed.items())
@@ -99,6 +117,14 @@ def parse_committed(group: dict[int, tuple[int, str]]) -> dict[int, CommittedOff
         for partition, (_, metadata) in group.items()
         if metadata.startswith('{"topic_id"')
     }
+
+
+def timers_fired_until(committed: Collection[CommittedOffset]) -> tuple[float, float]:
+    """For all other cases, and for synced ones. It is `EARLIEST` if none has fired."""
+    return (
+        max((each.timers_until or EARLIEST for each in committed), default=EARLIEST),
+        max((each.exported_until or EARLIEST for each in committed), default=EARLIEST),
+    )
 
 
 def newest(topic_id: str, *sources: dict[int, CommittedOffset]) -> dict[int, CommittedOffset]:

@@ -13,6 +13,7 @@ from forecase.errors import ForecaseError
 from forecase.stream.state.redis_connection import ClusterConnection, connect
 from forecase.stream.state.store import (
     ABSENT,
+    ALL_SHARDS,
     MAX_NAMES,
     MAX_RECORD_CELLS,
     SHARDS,
@@ -88,7 +89,7 @@ class RedisStore:
         return [each.decode() for each in found]
 
     def expedite_timers(self) -> None:
-        for key in (f"{self._prefix}due:{shard}" for shard in range(SHARDS)):
+        for key in (f"{self._prefix}due:{shard}" for shard in ALL_SHARDS):
             self._call("ZUNIONSTORE", key, 1, key, "WEIGHTS", 0)
         # Format 1 listed the open cases here. Now that all are due, each gets its summary.
         self._call("UNLINK", self._prefix + "risk")

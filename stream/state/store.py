@@ -1,15 +1,18 @@
 """The state store's interface, which Redis and memory implement."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 from zlib import crc32
 
-from forecase.events.event import to_datetime
+from forecase.events.event import EARLIEST, to_datetime
 from forecase.reporting.record_counts import month_of
 
 SHARDS = 256
+# Synced cases' timers go by the last export's time, so they have as many shards again.
+ALL_SHARDS = range(2 * SHARDS)
 HASHED_SHARDS = 32  # a stored format
 MAX_NAMES = 10_000
 MAX_RECORD_CELLS = 30_000
@@ -45,9 +48,10 @@ def oldest_months(cells: Iterable[str]) -> list[str]:
     return [each for each in newest_first if month_of(each) <= last]
 
 
-def shard_of(case_id: str, partition: int) -> int:
+def shard_of(case_id: str, partition: int, is_synced: bool) -> int:
     """A case's timer lies with its events, so that it has one writer. A seed has none yet."""
-    return partition % SHARDS if partition >= 0 else crc32(case_id.encode()) % HASHED_SHARDS
+    shard = partition % SHARDS if partition >= 0 else crc32(case_id.encode()) % HASHED_SHARDS
+    return shard + SHARDS * is_synced
 
 
 @dataclass
@@ -116,3 +120,18 @@ class Store(Protocol):
         """Raise `ForecaseError` if the store cannot be trusted with state."""
 
     def delete(self) -> None: ...
+
+
+def due_cases(
+    store: Store, shards: Sequence[int], now: float, exported_until: float, limit: int
+) -> list[str]:
+    """Up to `limit` of those in these shards below `SHARDS`, and in their synced counterparts."""
+    due = store.due(shards, now, limit)
+    if exported_until > EARLIEST and len(due) < limit:
+        due += store.due([each + SHARDS for each in shards], exported_until, limit - len(due))
+    return due
+
+
+def has_synced_cases(store: Store) -> bool:
+    """Whether any open case waits for exports."""
+    return bool(store.due(ALL_SHARDS[SHARDS:], math.inf, 1))

@@ -19,7 +19,6 @@ from forecase.reporting.open_cases import OTHER, summarise
 from forecase.reporting.record_counts import count_record
 from forecase.stream.state.store import (
     ABSENT,
-    SHARDS,
     STATE_FORMAT,
     UNWATCHED,
     VERSION,
@@ -70,6 +69,7 @@ class CaseTransaction:
         self._states = states
         self.cases = {case_id: read_case(state) for case_id, state in states.items() if state}
         self._counted = {key: case.results for key, case in self.cases.items() if case.results}
+        self._were_synced = {case_id for case_id, case in self.cases.items() if case.is_synced}
 
     @classmethod
     def begin(
@@ -101,18 +101,20 @@ class CaseTransaction:
 
         `partitions` says where cases' new events came from.
         """
-        cases = self.cases
+        cases, were_synced = self.cases, self._were_synced
         monitor.apply_rules(cases.values())
         before = [case.counted_as for case in cases.values()]
         after = _cells(cases.values(), monitor)
         shards, moved_from, unwatched = [], {}, unwatched_until(keep_seconds)
         for (case_id, case), cell in zip(cases.items(), after, strict=True):
             was_open = case.counted_as and not case.counted_as.startswith(UNWATCHED)
-            if (partition := partitions.get(case_id, case.partition)) != case.partition:
-                if was_open and (old := shard_of(case_id, case.partition)) != partition % SHARDS:
+            partition, was_synced = partitions.get(case_id, case.partition), case_id in were_synced
+            shard = shard_of(case_id, partition, case.is_synced) if was_open or cell else -1
+            if partition != case.partition or was_synced != case.is_synced:
+                if was_open and (old := shard_of(case_id, case.partition, was_synced)) != shard:
                     moved_from[case_id] = old
                 case.partition = partition
-            shards.append(shard_of(case_id, partition) if was_open or cell else -1)
+            shards.append(shard)
             case.counted_as = cell if case.live or case.ended_at is not None else unwatched
         tally = Counter([case.counted_as for case in cases.values()])
         tally.subtract(Counter(before))

@@ -1,5 +1,6 @@
 """The stream task: what a worker does with one assignment of partitions."""
 
+import logging
 import math
 import random
 import time
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from forecase.config.settings import WorkerOptions
 from forecase.events.decoder import EventDecoder
+from forecase.events.event import EARLIEST
 from forecase.stream.checkpoint.backfill import load_seeds
 from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.checkpoint.outbox import encode_result
@@ -25,10 +27,20 @@ from forecase.stream.kafka.topics import TopicOffsets, Topics
 from forecase.stream.kafka.zone_shift import ZoneShift
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.model_reloader import ModelReloader
+from forecase.stream.state.late_export import describe_late_export
 from forecase.stream.state.offsets import PartitionState, StoredOffsets
-from forecase.stream.state.store import MAX_NAMES, SHARDS, CaseConflictError, Changes, Store
+from forecase.stream.state.store import (
+    MAX_NAMES,
+    SHARDS,
+    CaseConflictError,
+    Changes,
+    Store,
+    due_cases,
+)
 from forecase.stream.state.transaction import CaseTransaction, step_names
 from forecase.stream.worker.rules import RuleTracker
+
+logger = logging.getLogger(__name__)
 
 PUNCTUATE_SECONDS = 1.0
 FLOWING_SECONDS = 0.1
@@ -64,6 +76,8 @@ class StreamTask:
         self._watermark = Watermark(context.models.monitor.by_events, context.is_sorted)
         self._punctuated_at = self._fetched_at = self._trimmed_at = -math.inf
         self._timers_until: float | None = None  # set while timers may be due
+        self._exported_until = EARLIEST  # likewise for synced cases
+        self._late_export: str | None = None
         self._rules_key = 0  # of the rules that the timers have been set for
         self._named: set[tuple[str, str]] = set()
 
@@ -135,6 +149,8 @@ class StreamTask:
         stored.partitions |= committer.latest.partitions
         context.metrics.rules_differ.set(context.rules.rules_differ(stored))
         self._timers_until = None if stored.rebuild else min_watermark(stored, self._topic.end)
+        self._exported_until = stored.exported_until(self._topic.end)
+        self._check_export(stored)
         if committer.latest.rebuild and stored.has_replayed and 0 in partitions:
             finish_rebuild(
                 *(context.topics, self._store, committer, context.models.monitor),
@@ -150,6 +166,13 @@ class StreamTask:
             context.health.progressed()
         lag = sum(max(self._topic.high.get(key, 0) - at, 0) for key, at in self._positions.items())
         context.metrics.set_assignment(partitions, lag, bool(stored.rebuild), self._timers_until)
+
+    def _check_export(self, stored: StoredOffsets) -> None:
+        problem = describe_late_export(self._store, stored)
+        if problem and problem != self._late_export:
+            logger.error("%s", problem)
+        self._late_export = problem
+        self._context.metrics.set_export(stored.export, problem is not None)
 
     def _process_fetch(self, fetch: Fetch, may_defer: bool) -> None:
         if fetch.error is not None:
@@ -181,7 +204,9 @@ class StreamTask:
             if self._timers_until is not None:
                 count, partitions = len(self._topic.end), self.assignment.partitions
                 shards = [shard for shard in range(SHARDS) if shard % count in partitions]
-                due = self._store.due(shards, self._timers_until, most_timers)
+                due = due_cases(
+                    self._store, shards, self._timers_until, self._exported_until, most_timers
+                )
             try:
                 if due or ends != self._positions:
                     # Until fired timers are written, the store goes on giving them as due.
@@ -204,9 +229,12 @@ class StreamTask:
             self._store, [*partitions, *due], committer.pending_states()
         )
         committer.flush()
-        result = monitor.advance(batch.events, transaction.cases, batch.received, publish, now)
+        result = monitor.advance(
+            batch.events, transaction.cases, batch.received, publish, now, self._exported_until
+        )
         context.rules.report_values(monitor, transaction.cases.values())
-        committer.timers_until = now or committer.timers_until
+        if now:
+            committer.fired_until = now, self._exported_until
         changes = transaction.prepare(
             monitor, context.options.keep_closed, partitions, result.moves
         )

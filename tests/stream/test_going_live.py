@@ -19,6 +19,7 @@ import urllib3
 
 from deploy.servers import free_port
 from forecase.events.event import Event, decode_event
+from forecase.events.synced import without_notices
 from forecase.simulation import simulate
 from forecase.times import DAY, WEEK
 from tests.support.alertmanager import alertmanager_in, held
@@ -147,12 +148,10 @@ def test_the_servicenow_recipe_needs_only_init(kafka, redis, tmp_path, monkeypat
     ]
     Path("history.csv").write_text(blocks(recipe, "csv")[0] + "".join(rows))
     succeed(*shlex.split(blocks(page, "sh")[0])[1:])
-    settings = Path("forecase.toml").read_text() + blocks(recipe, "toml")[0]
-    assert tomllib.loads(settings)["end_activity"] == ["Resolve", "Close"]
-    Path("forecase.toml").write_text(settings)
+    assert tomllib.loads(Path("forecase.toml").read_text())["end_activity"] == ["Resolve", "Close"]
     with Deployment(kafka.address, redis.url, None, tmp_path) as deployment:
         succeed(*blocks(section(page, "From an export"), "sh")[0].split()[1:], *deployment.flags)
-        sent = map(decode_event, deployment.everything("events"))
+        sent = without_notices(list(map(decode_event, deployment.everything("events"))))
         example = ("INC0010042", "New", datetime(2026, 3, 2, 9, 15, tzinfo=BERLIN).timestamp())
         assert sorted((e.case_id, e.activity, e.time) for e in sent) == sorted(
             [example, *((e.case_id, e.activity, e.time) for e in events)]

@@ -33,11 +33,6 @@ from forecase.train.proposal.settings_file import Proposal, to_toml
 SAMPLED_CASES = 3_000
 MAX_PRIORITIES = 8
 
-_CLOCK = Proposal(
-    ["If events come only by `forecase sync`, set this, so no case turns late between exports."],
-    *("clock", "events", False),
-)
-
 
 def propose_settings(path: Path, reading: LogOptions) -> str:
     guessed = {} if path.is_dir() else propose_columns(*read_columns(path, reading))
@@ -73,7 +68,6 @@ def propose_settings(path: Path, reading: LogOptions) -> str:
             propose_pauses(stays, ends),
             propose_attributes(log, leaks),
             _times_allowed(log, stays, ends),
-            [_CLOCK],
         ]
     )
 

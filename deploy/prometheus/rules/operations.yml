@@ -83,6 +83,13 @@ groups:
         annotations:
           summary: No event has come for three days. Check the producers.
 
+      - alert: ForecaseExportLate
+        expr: max by (process) (forecase_export_overdue) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No new export was synced in time, so its cases raise no alerts.
+
       - alert: ForecaseModelFailing
         expr: sum by (process) (increase(forecase_baseline_predictions_total[15m])) > 0
         labels: {severity: warning}

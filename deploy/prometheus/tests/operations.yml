@@ -142,3 +142,16 @@ tests:
               summary: >-
                 7 open cases lack what a changed rule needs, and raise no alerts for it.
                 Run forecase seed.
+
+  - name: an export that fails to come
+    interval: 1m
+    input_series:
+      - {series: 'forecase_export_overdue{process="p"}', values: 0x9 1x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: ForecaseExportLate}
+      - eval_time: 13m
+        alertname: ForecaseExportLate
+        exp_alerts:
+          - exp_labels: {severity: critical, process: p}
+            exp_annotations:
+              summary: No new export was synced in time, so its cases raise no alerts.

@@ -10,7 +10,7 @@ from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.sla.targets import Sla
-from forecase.stream.ingest.sync_plan import plan_sync
+from forecase.stream.ingest.sync_plan import ExportTerms, plan_sync
 from forecase.stream.ingest.sync_state import SYNC_FORMAT, SyncState
 
 SLA = Sla(Rules(end_activity=("Close",), reopen_activity=("Reopen",)))
@@ -21,10 +21,11 @@ def new_state():
     return SyncState(SYNC_FORMAT, "desk.events")
 
 
-def sync(state, export, open_only=False, may_close=0, crash_after=None):
+def sync(state, export, open_only=False, may_close=0, crash_after=None, at=None):
     export = sorted(export, key=lambda event: event.time)
-    plan = plan_sync(state, export, NOW, open_only, may_close)
-    state.note(plan.messages[:crash_after], SLA)
+    plan = plan_sync(state, export, NOW, ExportTerms(60, open_only, may_close, at))
+    notice = [plan.export.notice()] if plan.export else []
+    state.note([*plan.messages, *notice][:crash_after], SLA)
     return plan
 
 
@@ -71,6 +72,19 @@ def test_only_open_cases_go_and_they_may_come_back():
     assert (stale.messages, stale.newer_cases) == ([], 1)
     assert ids(sync(state, opened(3, 4, 7), open_only=True).back) == {3}
     assert {name for name, case in state.cases.items() if case.is_open} == {"3", "4", "7"}
+
+
+def test_only_a_newer_export_that_was_sent_whole_moves_the_time():
+    state = new_state()
+    assert sync(state, opened(1, 5), crash_after=2).export == (5, NOW + 60)
+    assert sync(state, opened(1, 5, 2 * NOW)).export == (5, NOW + 60)
+    assert sync(state, opened(1, 5)).export is sync(state, opened(3)).export is None
+    assert sync(state, opened(1, 5), at=900).export == (900, NOW + 60)
+    for wrong in (400, 2 * NOW):
+        with pytest.raises(ForecaseError, match="not between"):
+            sync(state, opened(1_000), at=wrong)
+    (gone,) = sync(state, opened(3, 5), open_only=True, at=950).gone
+    assert (gone.case_id, gone.time) == ("1", 900)
 
 
 def test_a_truncated_export_closes_nothing_but_a_busy_day_does():
