@@ -4,17 +4,19 @@ import random
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from deploy.servers import Kafka, Redis
+from deploy.servers import Kafka, Redis, RedisCluster, RedisSentinel
 from forecase.cli.console import say, table
 from forecase.models.registry import Registry
 from forecase.simulation import simulate
 from tests.soak.faults import PATIENCE, Storm, plan_faults
 from tests.soak.live_sender import LiveSender
+from tests.soak.redis_faults import ClusterStorm, SentinelStorm
 from tests.support.alert_audit import GAUGES, AlertAudit, AlertFindings, late_targets
 from tests.support.audit import Audit, Findings
 from tests.support.deployment import Deployment
@@ -22,6 +24,11 @@ from tests.support.fast_desk import fast_model
 
 # For the timers that are due at a watermark to fire.
 TIMER_SECONDS = 10
+REDIS_KINDS = {
+    "single": (Redis, Storm),
+    "sentinel": (RedisSentinel, SentinelStorm),
+    "cluster": (partial(RedisCluster, replicas=True), ClusterStorm),
+}
 
 
 def await_last_deadline(storm, cases):
@@ -42,21 +49,23 @@ def await_last_deadline(storm, cases):
 @click.option("--faults", default=100)
 @click.option("--cases-a-second", default=4.0, help="How fast live cases open.")
 @click.option("--seed", default=0)
-def main(total, faults, cases_a_second, seed):
+@click.option("--redis", "kind", type=click.Choice(list(REDIS_KINDS)), default="single")
+def main(total, faults, cases_a_second, seed, kind):
+    make_redis, make_storm = REDIS_KINDS[kind]
     chance, model = random.Random(seed), fast_model()
     # So long ago that no case is watched, and the stream should equal `predict`.
     events = simulate(total // 6, seed + 1, begins=0.0)[:total]
-    plan = plan_faults(faults, chance)
+    plan = plan_faults(make_storm.weights, faults, chance)
     with TemporaryDirectory() as name:
         folder = Path(name)
         Registry(folder / "registry").add(model)
         with (
             Kafka(folder / "kafka") as kafka,
-            Redis(folder / "redis") as redis,
+            make_redis(folder / "redis") as redis,
             Deployment(kafka.address, redis.url, folder / "registry", folder, "soak") as deployment,
         ):
             live = LiveSender(deployment, cases_a_second, seed)
-            storm, cases = Storm(deployment, kafka, redis, live, chance), live.cases.happened
+            storm, cases = make_storm(deployment, kafka, redis, live, chance), live.cases.happened
             audit, began = Audit(model, events, cases), time.monotonic()
             live.start()
             for number, fault in enumerate(plan):

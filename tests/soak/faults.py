@@ -33,13 +33,15 @@ WEIGHTS = {
 WRITES = ("set", "mset", "hset", "hdel", "zadd", "zrem")
 
 
-def plan_faults(count, chance):
+def plan_faults(weights, count, chance):
     """Each kind once, as far as the count allows, and the rest by weight."""
-    drawn = chance.choices(list(WEIGHTS), list(WEIGHTS.values()), k=max(count - len(WEIGHTS), 0))
-    return chance.sample([*WEIGHTS, *drawn], count)
+    drawn = chance.choices(list(weights), list(weights.values()), k=max(count - len(weights), 0))
+    return chance.sample([*weights, *drawn], count)
 
 
 class Storm:
+    weights = WEIGHTS
+
     def __init__(self, deployment, kafka, redis, live, chance):
         self._deployment, self._kafka, self._redis, self._chance = deployment, kafka, redis, chance
         self._live = live
