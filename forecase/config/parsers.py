@@ -113,6 +113,24 @@ def ticket_url(text: str) -> str:
     return text
 
 
+def secure_url(text: str) -> str:
+    """Where secrets are sent: over TLS, unless they stay on this machine.
+
+    >>> secure_url("http://127.0.0.1:8080/token")
+    'http://127.0.0.1:8080/token'
+    >>> secure_url("http://127.0.0.1.example.com/token")
+    Traceback (most recent call last):
+    ValueError: write it like https://HOST/PATH, with no password. Only loopback may use http
+    """
+    url = split_url(text, "http", "https")
+    is_local = url and re.fullmatch(r"localhost|127(\.\d{1,3}){3}|\[::1\]", url.host)
+    if url is None or not url.host or url.login or not (url.scheme == "https" or is_local):
+        raise ValueError(
+            "write it like https://HOST/PATH, with no password. Only loopback may use http"
+        )
+    return text
+
+
 def duration_text(text: str) -> str:
     """Kept as written, since a day's length depends on the working hours."""
     parse_duration(text)

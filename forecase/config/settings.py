@@ -14,6 +14,7 @@ from forecase.config.parsers import (
     pair,
     positive_integer,
     probability,
+    secure_url,
     ticket_url,
     topic_name,
     value_and_duration,
@@ -197,23 +198,49 @@ class KafkaOptions:
     )
     kafka_tls: bool = setting(False, "Reach Kafka over TLS.")
     kafka_ca: str | None = setting(None, "Certificates to trust; implies TLS.", "FILE")
+    kafka_cert: str | None = setting(None, "A client certificate; implies TLS.", "FILE")
+    kafka_key: str | None = setting(None, "Its key.  [default: in the same file]", "FILE")
+    kafka_key_password: str | None = setting(
+        None, "The key's password. Prefer FORECASE_KAFKA_KEY_PASSWORD.", "TEXT", secret=True
+    )
     kafka_sasl: str | None = setting(
         None,
-        "Sign in with PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.",
+        "Sign in with PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.",
         "MECHANISM",
-        one_of("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+        one_of("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
     )
-    kafka_username: str | None = setting(None, "The SASL user.", "NAME")
+    kafka_username: str | None = setting(None, "The SASL user, or OAuth client id.", "NAME")
     kafka_password: str | None = setting(
         None, "The SASL password. Prefer FORECASE_KAFKA_PASSWORD.", "TEXT", secret=True
     )
+    kafka_token_url: str | None = setting(None, "Where OAuth tokens are issued.", "URL", secure_url)
+    kafka_scope: str | None = setting(None, "The scope to ask for there.", "SCOPE")
+    kafka_token_file: str | None = setting(None, "A token that another program renews.", "FILE")
+    kafka_extension: tuple[str, ...] = setting((), "A SASL extension to send.", "NAME=VALUE", pair)
 
     def __post_init__(self) -> None:
-        sign_in = (self.kafka_sasl, self.kafka_username, self.kafka_password)
-        if any(sign_in) and not all(sign_in):
+        url, file = self.kafka_token_url, self.kafka_token_file
+        login = (self.kafka_username, self.kafka_password)
+        if (self.kafka_key or self.kafka_key_password) and not self.kafka_cert:
+            raise ForecaseError("--kafka-key and --kafka-key-password need --kafka-cert too.")
+        if not self.uses_oauth and (url or file or self.kafka_scope or self.kafka_extension):
+            raise ForecaseError(
+                "--kafka-token-url, --kafka-token-file, --kafka-scope and --kafka-extension "
+                "need --kafka-sasl OAUTHBEARER."
+            )
+        if self.uses_oauth and (any((url, self.kafka_scope, *login)) if file else not url):
+            raise ForecaseError(
+                "For OAUTHBEARER, give either --kafka-token-file alone, or --kafka-token-url with "
+                "the client's id and secret as --kafka-username and --kafka-password."
+            )
+        if not file and any(sign_in := (self.kafka_sasl, *login)) and not all(sign_in):
             raise ForecaseError(
                 "Give --kafka-sasl, --kafka-username and --kafka-password together."
             )
+
+    @property
+    def uses_oauth(self) -> bool:
+        return self.kafka_sasl == "OAUTHBEARER"
 
     def topic(self, kind: str) -> str:
         return (kind == "events" and self.events_topic) or f"{self.process}.{kind}"

@@ -16,7 +16,7 @@ from kafka.net.compat import KafkaNetClient
 
 from forecase.config.settings import KafkaOptions
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
-from forecase.stream.kafka.config import kafka_python_client, librdkafka_client, python_client
+from forecase.stream.kafka.config import kafka_python_client, librdkafka_client, tls_context
 
 Client = TypeVar("Client")
 
@@ -92,9 +92,16 @@ UNREACHABLE_BROKER = (
     "advertised.listeners"
 )
 
+_REFUSED_CERTIFICATE = "it wants a client certificate that it trusts. Check --kafka-cert"
 # By words in librdkafka's error, which is long and never shown.
 _ADVICE = {
     "mechanism handshake failed": "it does not offer that sign-in there. Check --kafka-sasl",
+    "invalid_token": "it refused the token. Check that its issuer, audience and scope are those "
+    "that the broker expects",
+    "certificate required": _REFUSED_CERTIFICATE,
+    "alert bad certificate": _REFUSED_CERTIFICATE,
+    "alert certificate": _REFUSED_CERTIFICATE,
+    "alert unknown ca": _REFUSED_CERTIFICATE,
     "SASL authentication error": "it refused the sign-in. Check --kafka-username, "
     "--kafka-password and --kafka-sasl",
     "certificate verify failed": "its certificate is not trusted, or is for another name. "
@@ -123,7 +130,7 @@ def diagnose(options: KafkaOptions) -> str | None:
 
 def _certificate_refusal(options: KafkaOptions) -> str | None:
     """From 3.13, Python refuses some certificates that librdkafka takes."""
-    if (context := python_client(options)["ssl_context"]) is None:
+    if (context := tls_context(options)) is None:
         return None
     for address in options.kafka.split(","):
         host, _, port = address.replace("[", "").replace("]", "").rpartition(":")

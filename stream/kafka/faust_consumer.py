@@ -21,7 +21,7 @@ from faust.types.tuples import TP
 
 from forecase.config.settings import KafkaOptions
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, TaskRestartError
-from forecase.stream.kafka.config import python_client
+from forecase.stream.kafka.config import aiokafka_client
 from forecase.stream.kafka.source import MAX_FETCH_BYTES, RECORDS_AT_A_TIME, Assignment, Fetch
 
 MAX_BATCH = 2_048
@@ -89,7 +89,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
         self._options: KafkaOptions = self.app.kafka_options  # type: ignore[attr-defined]
         self._positions = {}
         consumer = aiokafka.AIOKafkaConsumer(
-            **python_client(self._options),
+            **aiokafka_client(self._options),
             group_id=self._options.process,
             enable_auto_commit=False,
             auto_offset_reset="none",  # a jump must never be silent

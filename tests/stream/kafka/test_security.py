@@ -1,11 +1,13 @@
-"""Every command over TLS and SASL, with only the rights that docs/operations.md lists."""
+"""Every command over TLS, mutual TLS and SASL, with only the rights that the docs list."""
 
 import re
 import ssl
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
@@ -20,12 +22,14 @@ from confluent_kafka.admin import (
 )
 from redis import Redis as RedisClient
 
-from deploy.servers import Kafka, Redis, Secrets, credentials, free_port
+from deploy.servers import Client, Kafka, OpenIdProvider, Redis, Secrets, credentials, free_port
 from forecase.config.settings import KafkaOptions
 from forecase.events.event import Event
 from forecase.simulation import BEGINS, simulate
+from forecase.stream.errors import OutageError
 from forecase.stream.kafka.config import librdkafka_client
 from forecase.stream.kafka.producer import Producer, TopicBatch
+from forecase.stream.kafka.tokens import TokenSource
 from forecase.stream.kafka.topics import Topics
 from forecase.times import DAY
 from tests.support.alertmanager import alertmanager_in, held
@@ -41,6 +45,7 @@ from tests.support.deployment import (
 
 OPERATIONS = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
 REDIS_PASSWORD = "hush/hush@#"
+TOKEN_SECONDS = 10
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +54,18 @@ def secrets(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def secure_kafka(tmp_path_factory, secrets):
-    with Kafka(tmp_path_factory.mktemp("kafka"), secure=secrets) as server:
+def provider(tmp_path_factory, secrets):
+    clients = {
+        "forecase": Client(audience="kafka", token_seconds=TOKEN_SECONDS, secret=secrets.password),
+        "stranger": Client(audience="other", secret=secrets.password),
+    }
+    with OpenIdProvider(tmp_path_factory.mktemp("provider"), clients) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def secure_kafka(tmp_path_factory, secrets, provider):
+    with Kafka(tmp_path_factory.mktemp("kafka"), secure=secrets, provider=provider) as server:
         # Once a rule names a resource, only what is granted is allowed.
         everything = [
             ("topic", "*", "ALL"),
@@ -124,9 +139,21 @@ def signed_in(secure_kafka, secure_redis, secrets, registry, tmp_path, monkeypat
         yield deployment
 
 
+@pytest.mark.parametrize("way", ["SCRAM", "OAUTHBEARER over mutual TLS"])
 def test_every_command_works_with_the_least_rights_and_shows_no_secret(
-    signed_in, secure_kafka, secrets, tmp_path, caplog
+    way, signed_in, secure_kafka, provider, secrets, tmp_path, caplog, monkeypatch
 ):
+    if way != "SCRAM":
+        for name, value in {
+            "": secure_kafka.sasl_mutual_tls_address,
+            "_CERT": secrets.client_certificate_file,
+            "_KEY": secrets.client_key_file,
+            "_SASL": "OAUTHBEARER",
+            "_TOKEN_URL": provider.token_url,
+            "_SCOPE": "kafka",
+            "_EXTENSION": "logicalCluster=one",
+        }.items():
+            monkeypatch.setenv(f"FORECASE_KAFKA{name}", str(value))
     deployment, process, http = signed_in, signed_in.process, f"127.0.0.1:{free_port()}"
     for_people = [
         ("topic", f"{process}.events", "WRITE"),
@@ -151,6 +178,10 @@ def test_every_command_works_with_the_least_rights_and_shows_no_secret(
         finished = [succeed(*command) for command in (*commands, ["serve", "--help"])]
         wait_until(lambda: held(alertmanager) and "Triage" in tail.output)
         wait_until(lambda: list(tmp_path.glob("archive/*/*.parquet")))
+        if way != "SCRAM":
+            time.sleep(TOKEN_SECONDS)  # so that every connection has outlived its token
+            deployment.send([Event("T-2", "Escalate", BEGINS + 90)])
+            wait_until(lambda: "Escalate" in tail.output)
 
     deployment.wipe_redis()
     wait_until(lambda: "The rebuild is complete" in worker.output)
@@ -162,7 +193,7 @@ def test_every_command_works_with_the_least_rights_and_shows_no_secret(
 
     shown = [text for _, text in pages] + [each.output for each in services] + [caplog.text]
     shown += [each.stdout + each.stderr for each in finished]
-    assert not [text for text in shown if secrets.password in text or "hush" in text]
+    assert not [text for text in shown if re.search(f"{secrets.password}|hush|eyJ", text)]
 
 
 def test_evaluate_uses_the_embedded_broker_unless_it_may_create_topics(
@@ -199,17 +230,42 @@ def test_each_missing_right_is_named(signed_in, secure_kafka, monkeypatch):
     assert f"lacks WRITE on the topic {process}.predictions" in call("serve").stderr
 
 
-def test_each_way_of_signing_in(secure_kafka, secrets):
+def test_each_way_of_signing_in(secure_kafka, provider, secrets, tmp_path):
     user = {"kafka_username": secrets.username, "kafka_password": secrets.password}
     tls = {"kafka_ca": str(secrets.ca_file)}
+    certificate = {"kafka_cert": str(secrets.client_certificate_file)}
+    key = {"kafka_key": str(secrets.client_key_file)}
+    encrypt = [
+        "openssl",
+        "pkey",
+        "-in",
+        secrets.client_key_file,
+        "-aes256",
+        "-passout",
+        "pass:hush",
+    ]
+    (both := tmp_path / "both.pem").write_bytes(
+        secrets.client_certificate_file.read_bytes() + subprocess.check_output(encrypt)
+    )
+    oauth = {"kafka_sasl": "OAUTHBEARER"}
+    issued = oauth | user | {"kafka_token_url": provider.token_url, "kafka_scope": "kafka"}
+    in_a_file = oauth | {"kafka_token_file": str(tmp_path / "token")}
     grant(secure_kafka, [("topic", "ways.alerts", "ALL")])
     for sent, (address, how) in enumerate(
         [
             (secure_kafka.tls_address, tls),
             (secure_kafka.sasl_tls_address, tls | user | {"kafka_sasl": "PLAIN"}),
             (secure_kafka.sasl_address, user | {"kafka_sasl": "SCRAM-SHA-256"}),
+            (secure_kafka.mutual_tls_address, tls | certificate | key),
+            (
+                secure_kafka.mutual_tls_address,
+                tls | {"kafka_cert": str(both), "kafka_key_password": "hush"},
+            ),
+            (secure_kafka.sasl_tls_address, tls | issued),
+            (secure_kafka.sasl_address, in_a_file),
         ]
     ):
+        (tmp_path / "token").write_text(TokenSource(KafkaOptions(**issued)).current()[0] + "\n")
         with Topics(KafkaOptions(address, "ways", **how)) as topics:
             assert topics.offsets("alerts").messages == sent
             Producer(topics.options).send([TopicBatch("alerts", ["key"], [b"value"])])
@@ -233,6 +289,67 @@ def test_a_wrong_kafka_address_or_sign_in_is_named_at_start_up(
         assert result.returncode == 2
         assert re.search(f"^forecase: Kafka at 127.* {cause}", result.stderr, re.MULTILINE)
         assert not re.search(f"hush|{secrets.password}", result.stderr)
+
+
+def test_a_wrong_certificate_or_token_is_named(secure_kafka, provider, secrets, tmp_path):
+    stranger, nowhere = Secrets.create(tmp_path / "other"), f"http://127.0.0.1:{free_port()}/token"
+    mutual = ["--kafka", secure_kafka.mutual_tls_address, "--kafka-ca", secrets.ca_file]
+    oauth = ["--kafka", secure_kafka.sasl_address, "--kafka-sasl", "OAUTHBEARER"]
+    login = ["--kafka-username", "stranger", "--kafka-password", secrets.password]
+    issued = [*oauth, *login, "--kafka-scope", "kafka", "--kafka-token-url", provider.token_url]
+    certificate = ["--kafka-cert", stranger.client_certificate_file]
+    for words, flags in [
+        ("its key in that file or as --kafka-key", [*mutual, *certificate]),
+        ("need --kafka-cert", ["--kafka-key", stranger.client_key_file]),
+        ("gives no token for Kafka (invalid_client)", [*issued, "--kafka-password", "hush"]),
+        ("Connection refused", [*issued, "--kafka-token-url", nowhere]),
+        ("No such file", [*oauth, "--kafka-token-file", tmp_path / "absent"]),
+        ("one token, and nothing else", [*oauth, "--kafka-token-file", secrets.ca_file]),
+        ("give either", [*oauth, *login]),
+        ("give either", [*issued, "--kafka-token-file", "token"]),
+        ("need --kafka-sasl OAUTHBEARER", ["--kafka-token-url", provider.token_url]),
+    ]:
+        line = refusal("tail", *flags)
+        assert words in line and not re.search(f"hush|{secrets.password}", line)
+
+    refused = [
+        ("wants a client certificate", mutual),
+        (
+            "wants a client certificate",
+            [*mutual, *certificate, "--kafka-key", stranger.client_key_file],
+        ),
+        ("refused the token", issued),
+    ]
+    with ThreadPoolExecutor(len(refused)) as threads:
+        finished = threads.map(lambda each: forecase("tail", *each[1]), refused)
+    for (words, _), result in zip(refused, finished, strict=True):
+        assert result.returncode == 2 and words in result.stderr, result.stderr
+
+
+def test_a_token_is_shared_renewed_and_outlasts_the_providers_outage(
+    provider, secrets, monkeypatch
+):
+    login = {"kafka_username": "stranger", "kafka_password": secrets.password}
+    issuer = {"kafka_token_url": provider.token_url, "kafka_scope": "kafka"}
+    source, began = (
+        TokenSource(KafkaOptions(kafka_sasl="OAUTHBEARER", **login, **issuer)),
+        time.time(),
+    )
+
+    def token_after(seconds):
+        clock = SimpleNamespace(time=lambda: began + seconds)
+        monkeypatch.setattr("forecase.stream.kafka.tokens.time", clock)
+        return source.current()[0]
+
+    assert token_after(0) == token_after(1_700) != (second := token_after(1_900))
+    provider.kill()
+    try:
+        assert token_after(5_400) == second
+        with pytest.raises(OutageError, match="--kafka-token-url"):
+            token_after(5_600)
+    finally:
+        provider.start()
+    assert token_after(5_601) != second
 
 
 def test_a_ca_that_only_python_refuses_is_named(tmp_path, monkeypatch):
