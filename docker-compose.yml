@@ -38,7 +38,8 @@ x-worker: &worker
     - -euc
     - |
       if [ "$$FORECASE_PROCESS" = demo ]; then export FORECASE_CLOCK=events; fi
-      exec forecase serve --http 0.0.0.0:8066
+      # The port is published on 127.0.0.1 alone, which stands in for the proxy.
+      exec forecase serve --http 0.0.0.0:8066 --proxy-signs-in
   networks:
     default:
       aliases: [workers]  # Prometheus scrapes every address of this name

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
+from forecase.config.settings import WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import to_datetime
@@ -12,6 +14,7 @@ from forecase.stream.doctor.redis_checks import check_redis, check_sentinels
 from forecase.stream.doctor.rule_checks import check_rules, compare_with_workers
 from forecase.stream.doctor.sample_checks import check_messages, check_zone, compare_with_model
 from forecase.stream.doctor.sampling import sample_events
+from forecase.stream.doctor.sign_in_checks import check_sign_in
 from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
 from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
 from forecase.stream.kafka.topics import NotAllowedError, Topics
@@ -25,7 +28,12 @@ MIN_RETENTION = DAY
 
 
 def examine(
-    topics: Topics, store: RedisStore, decoder: EventDecoder, load: Callable[[], Monitor]
+    topics: Topics,
+    store: RedisStore,
+    decoder: EventDecoder,
+    load: Callable[[], Monitor],
+    worker: WorkerOptions,
+    sign_in: SignInOptions,
 ) -> Iterator[Finding]:
     """A check is left out if one that it depends on has failed."""
     monitor, sample = cache(load), cache(lambda: sample_events(topics, decoder))
@@ -33,6 +41,7 @@ def examine(
     yield (model := finding("model", lambda: f"version {monitor().model.card.version}"))
     if model.passed:
         yield from check_rules(monitor())
+        yield finding("sign-in", partial(check_sign_in, worker, sign_in, monitor().rules.label))
     if isinstance(store.connection, SentinelConnection):
         yield finding("Sentinels", partial(check_sentinels, store.connection))
     yield (redis := finding("Redis", partial(check_redis, store)))

@@ -1,12 +1,10 @@
 """The read-only page: the work list, the outlook and the record. docs/page.md has its routes."""
 
-from urllib.parse import urlsplit
-
 from aiohttp import web
 
 from forecase.config.settings import WorkerOptions
 from forecase.stream.model_reloader import ModelReloader
-from forecase.stream.page.guard import guarded
+from forecase.stream.page.guard import guarded, own_names
 from forecase.stream.page.routes import Routes
 from forecase.stream.state.store import Store
 
@@ -14,7 +12,7 @@ from forecase.stream.state.store import Store
 def add_page(
     site: web.Application, options: WorkerOptions, store: Store, models: ModelReloader
 ) -> None:
-    names = [urlsplit(each).hostname for each in (options.page_url, f"//{options.http}")]
+    names = own_names(options)
     routes = Routes(store, models, options.ticket_url)
     handlers = {
         "/": routes.cases_page,

@@ -149,7 +149,8 @@ class Routes:
     ) -> web.Response:
         def write() -> str:
             view = self._view(request, taken)
-            return render(template, monitor=view.desk.monitor, **vars(view) | gather(view))
+            shown = vars(view) | gather(view) | {"viewer": request.get("viewer")}
+            return render(template, monitor=view.desk.monitor, **shown)
 
         return web.Response(text=await self._in_thread(write), content_type="text/html")
 

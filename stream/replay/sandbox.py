@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from forecase.config.settings import KafkaOptions, WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.events.decoder import EventDecoder
 from forecase.stream.kafka.embedded import embedded_kafka
 from forecase.stream.kafka.topics import OUTPUTS, NotAllowedError, Topics
@@ -33,7 +34,12 @@ class Sandbox:
 
 @contextmanager
 def open_sandbox(
-    purpose: str, models: ModelReloader, kafka: KafkaOptions | None, redis: str | None, http: str
+    purpose: str,
+    models: ModelReloader,
+    kafka: KafkaOptions | None,
+    redis: str | None,
+    http: str,
+    sign_in: SignInOptions = SignInOptions(),
 ) -> Iterator[Sandbox]:
     """Under a process name of its own, of which nothing is left afterwards."""
     process = f"forecase-{purpose}-{secrets.token_hex(4)}"
@@ -49,6 +55,7 @@ def open_sandbox(
             stop,
             EventDecoder(),
             is_sorted=True,
+            sign_in=sign_in,
         )
         worker = threading.Thread(target=asyncio.run, args=[serving], name="sandbox", daemon=True)
         worker.start()

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from forecase.config.settings import KafkaOptions, WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 from forecase.stream.checkpoint.committer import Committer
@@ -18,7 +19,7 @@ from forecase.stream.kafka.topics import OUTPUTS, Topics
 from forecase.stream.metrics.worker import Metrics
 from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.state.store import Store
-from forecase.stream.worker.http import serving_http
+from forecase.stream.worker.http import make_site, serving_http
 from forecase.stream.worker.supervisor import Supervisor
 from forecase.stream.worker.task import WorkerContext
 
@@ -33,6 +34,7 @@ async def serve(
     stop: threading.Event,
     decoder: EventDecoder,
     is_sorted: bool = False,
+    sign_in: SignInOptions = SignInOptions(),
 ) -> None:
     """Run a worker until `stop` is set, and let it finish its batch."""
     with (
@@ -70,7 +72,8 @@ async def serve(
                 await on_task_thread(supervisor.process, delivery.fetch)
                 delivery.processed.set()
 
-        async with serving_http(options, store, models, health, metrics):
+        site = make_site(options, sign_in, kafka.process, store, models, health, metrics)
+        async with serving_http(site, options.http, models.version):
             starting = asyncio.ensure_future(app.start())
             # Timers must fire, and outages must show, when no event comes.
             while not stop.is_set() and not app.crashed:

@@ -15,6 +15,7 @@ from forecase.cli.options import all_finished_option, device_option, seed_option
 from forecase.cli.stream_commands.evaluate import given_or_embedded
 from forecase.cli.tables import prediction_line, score_table
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.messages import Prediction
@@ -34,6 +35,7 @@ LINES_A_SECOND = 4
 @device_option
 @settings("rules", Rules)
 @settings("worker", WorkerOptions, only=["redis", "http"])
+@settings("sign_in", SignInOptions, only=["proxy_signs_in"])
 @settings("kafka", KafkaOptions)
 @settings("reading", LogOptions)
 def demo(
@@ -43,6 +45,7 @@ def demo(
     device: str,
     rules: Rules,
     worker: WorkerOptions,
+    sign_in: SignInOptions,
     kafka: KafkaOptions,
     reading: LogOptions,
 ) -> None:
@@ -78,7 +81,7 @@ def demo(
             registry.add(train_model(earlier, recipe, device, report).model)
         models = ModelReloader.load(registry, Rules(), "events", device, follows=False)
 
-    with given_or_embedded("demo", models, kafka, worker, _free(worker.http)) as sandbox:
+    with given_or_embedded("demo", models, kafka, worker, _free(worker.http), sign_in) as sandbox:
         say(f"Streaming {len(later)} events through Kafka. Some of the predictions:")
         trip = RoundTrip(sandbox, later, rate=len(later) / STREAM_SECONDS)
         predicted = tabulate(_showing_some(trip), models.monitor.sla.names)

@@ -7,6 +7,7 @@ import click
 from forecase.cli.console import printable
 from forecase.cli.options import device_option, registry_option, settings, source_options
 from forecase.config.settings import KafkaOptions, Rules, WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
 
@@ -16,6 +17,7 @@ from forecase.events.decoder import EventDecoder
 @device_option
 @settings("rules", Rules)
 @settings("worker", WorkerOptions)
+@settings("sign_in", SignInOptions)
 @settings("kafka", KafkaOptions)
 @source_options
 def doctor(
@@ -23,6 +25,7 @@ def doctor(
     device: str,
     rules: Rules,
     worker: WorkerOptions,
+    sign_in: SignInOptions,
     kafka: KafkaOptions,
     decoder: EventDecoder,
 ) -> None:
@@ -44,7 +47,7 @@ def doctor(
     failures = 0
     with Topics(kafka) as topics:
         for subject, verdict, text in examine(
-            topics, RedisStore(worker.redis, kafka.process), decoder, load
+            topics, RedisStore(worker.redis, kafka.process), decoder, load, worker, sign_in
         ):
             print(printable(f"{verdict:<6}  {subject}: {text}"), flush=True)
             failures += verdict == "FAILED"

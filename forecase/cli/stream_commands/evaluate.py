@@ -21,6 +21,7 @@ from forecase.cli.options import (
 from forecase.cli.report_files import check_report_path, write_report
 from forecase.cli.tables import score_table, target_tables
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.events.messages import Prediction
 from forecase.offline.inputs import read_for_predicting
 
@@ -107,7 +108,12 @@ def evaluate(
 
 @contextmanager
 def given_or_embedded(
-    purpose: str, models: "ModelReloader", kafka: KafkaOptions, worker: WorkerOptions, http: str
+    purpose: str,
+    models: "ModelReloader",
+    kafka: KafkaOptions,
+    worker: WorkerOptions,
+    http: str,
+    sign_in: SignInOptions = SignInOptions(),
 ) -> Iterator["Sandbox"]:
     from forecase.stream.replay.sandbox import open_sandbox
 
@@ -116,5 +122,5 @@ def given_or_embedded(
         return source not in (None, click.core.ParameterSource.DEFAULT)
 
     servers = kafka if is_given("kafka") else None, worker.redis if is_given("redis") else None
-    with open_sandbox(purpose, models, *servers, http) as sandbox:
+    with open_sandbox(purpose, models, *servers, http, sign_in) as sandbox:
         yield sandbox

@@ -16,6 +16,7 @@ from forecase.cli.options import (
 )
 from forecase.cli.signals import stop_on_signals
 from forecase.config.settings import KafkaOptions, Rules, WorkerOptions
+from forecase.config.sign_in import SignInOptions
 from forecase.events.decoder import EventDecoder
 from forecase.models.card import Recipe
 from forecase.times import parse_duration
@@ -26,6 +27,7 @@ from forecase.times import parse_duration
 @device_option
 @settings("rules", Rules)
 @settings("worker", WorkerOptions)
+@settings("sign_in", SignInOptions)
 @settings("kafka", KafkaOptions)
 @source_options
 def serve(
@@ -33,6 +35,7 @@ def serve(
     device: str,
     rules: Rules,
     worker: WorkerOptions,
+    sign_in: SignInOptions,
     kafka: KafkaOptions,
     decoder: EventDecoder,
 ) -> None:
@@ -60,7 +63,7 @@ def serve(
     )
     # The libraries' objects would otherwise be searched for cycles again and again.
     gc.freeze()
-    asyncio.run(app.serve(kafka, worker, store, models, stop, decoder))
+    asyncio.run(app.serve(kafka, worker, store, models, stop, decoder, sign_in=sign_in))
 
 
 @click.command()

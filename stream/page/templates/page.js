@@ -15,6 +15,7 @@ const isProblem = Boolean(document.getElementById("problem"));
 let timer;
 let request;
 let isTyping = false;
+let isSignedOut = false;
 
 // Only the zone is the browser's. Its clock is not used: the worker's may follow an old log.
 function showLocalTimes(root) {
@@ -53,8 +54,17 @@ function show(page) {
 }
 
 function notify(message) {
+  if (isSignedOut) return;
   stale.hidden = !message || isProblem;
   if (stale.textContent !== message) stale.textContent = message;
+}
+
+// It does not sign in again by itself, which would undo a sign-out in another tab.
+function endSession() {
+  notify("Your session has ended. Reload the page to sign in again.");
+  isSignedOut = true;
+  document.querySelector("main").replaceChildren(stale);
+  document.getElementById("viewer")?.remove();
 }
 
 // Resolves to the answer's text, or else throws an error that says why there is none.
@@ -71,11 +81,13 @@ async function ask(address, control, method = "GET") {
   }
   if (response.type === "opaqueredirect") throw new Error("Reload the page to sign in again.");
   if (response.ok) return text;
+  if (response.status === 401 && !isProblem) endSession();
   const isSentence = response.headers.get("Content-Type")?.startsWith("text/plain");
   throw new Error((isSentence && text.trim().slice(0, 300)) || `The server answered ${response.status}.`);
 }
 
 async function refresh(wasAsked = false) {
+  if (isSignedOut) return;
   clearTimeout(timer);
   request?.abort();
   const control = (request = new AbortController());
