@@ -2,6 +2,7 @@
 
     current.json                  the current version, the one before, and the rules
     versions/VERSION/card.json    the card, and a checksum of each other file beside it
+    _erased.txt                   the list of erased cases, which training leaves out
 
 A version appears by one rename and never changes. Writers take turns under a lock.
 """
@@ -21,6 +22,7 @@ from filelock import FileLock
 from forecase.atomic_files import UNFINISHED, replacing, sync
 from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
+from forecase.events.erased import ErasedCases
 from forecase.models.card import Card
 
 if TYPE_CHECKING:
@@ -144,6 +146,10 @@ class Registry:
                 if card.version not in (pointer.current, pointer.previous):
                     doomed = self._versions / (UNFINISHED + card.version)
                     shutil.rmtree((self._versions / card.version).rename(doomed))
+
+    def note_erased(self, erased: ErasedCases) -> None:
+        with self._locked():
+            (ErasedCases.load(self.folder) | erased).save(self.folder)
 
     def prepare(self) -> None:
         """Fail now, and not after training, if the folder cannot be written."""

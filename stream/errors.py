@@ -12,6 +12,7 @@ RESTART_CAUSES = {
     "fenced": "another worker has claimed one of them",
     "state_lost": "Redis has lost commits",
     "metadata_conflict": "another worker has made a first start, or begun or ended a rebuild",
+    "erasure": "a case has been erased",
     "case_conflict": "another writer has changed a case of a pending checkpoint",
     "topic_replaced": "the events topic has a new id",
     "offset_out_of_range": "Kafka does not hold the next offset",

@@ -22,6 +22,7 @@ from forecase.cli.offline_commands.train import train
 from forecase.cli.root import Root, discard_output
 from forecase.cli.stream_commands.demo import demo
 from forecase.cli.stream_commands.doctor import doctor
+from forecase.cli.stream_commands.erase import erase
 from forecase.cli.stream_commands.evaluate import evaluate
 from forecase.cli.stream_commands.forward import forward
 from forecase.cli.stream_commands.receive import receive
@@ -52,6 +53,7 @@ COMMANDS = [
     tail,
     archive,
     forward,
+    erase,
     retrain,
     evaluate,
     models,

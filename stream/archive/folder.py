@@ -4,18 +4,29 @@ Every file notes the offsets that come after it, and appears by one rename, so e
 cannot disagree after a crash. While the newest file is small, new events are merged into it.
 """
 
+import logging
 import shutil
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from forecase.atomic_files import UNFINISHED, replacing, sync
 from forecase.errors import ForecaseError
+from forecase.events.erased import ErasedCases
 from forecase.logs.cells import TIME
-from forecase.logs.formats.archive import ARCHIVE_FORMAT, EVENT_COLUMNS, RECORD_KEY, check_format
+from forecase.logs.formats.archive import (
+    ARCHIVE_FORMAT,
+    EVENT_COLUMNS,
+    RECORD_KEY,
+    check_format,
+    list_files,
+)
+
+logger = logging.getLogger(__name__)
 
 FULL_FILE_ROWS = 100_000
 # A file is merged this many rows at a time, so that memory does not grow with it.
@@ -80,6 +91,22 @@ class ArchiveFolder:
             writer.write(rows)
         pa.default_memory_pool().release_unused()
 
+    def erase(self, erased: ErasedCases) -> int:
+        """Rewrite each file that has some of these cases, and return how many rows have gone."""
+        removed = 0
+        for path in list_files(self._folder):
+            try:
+                removed += _erase_from(path, erased)
+            except (pa.ArrowException, KeyError, OSError) as error:
+                if getattr(error, "errno", None):  # the disk's fault, and not the file's
+                    raise
+                logger.error(
+                    "%s is damaged (%s), and may hold erased cases. Delete it.", path, error
+                )
+        pa.default_memory_pool().release_unused()
+        erased.save(self._folder)
+        return removed
+
     def delete_before(self, day: date) -> None:
         old = [each for each in self._folder.glob("date=????-??-??") if each.name < f"date={day}"]
         for each in sorted(old):
@@ -90,3 +117,16 @@ class ArchiveFolder:
     def _newest(self) -> Path | None:
         files = self._folder.glob(f"date=*/events-{'[0-9]' * 8}.parquet")
         return max(files, key=lambda path: path.name, default=None)
+
+
+def _erase_from(path: Path, erased: ErasedCases) -> int:
+    """The file keeps its schema and its bookmark, also if no row is left."""
+    with pq.ParquetFile(pa.BufferReader(path.read_bytes())) as file:
+        case_ids = file.read(["case_id"], use_threads=False)["case_id"]
+        if not (found := erased.among(pc.unique(case_ids).drop_null().to_pylist())):
+            return 0
+        rows = file.read(use_threads=False)
+    kept = rows.filter(pc.invert(pc.is_in(case_ids, pa.array(found, case_ids.type))))
+    with replacing(path) as draft:
+        pq.write_table(kept, draft, MERGED_ROWS, compression="zstd")
+    return len(rows) - len(kept)

@@ -14,9 +14,11 @@ from filelock import FileLock, Timeout
 
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
+from forecase.events.erased import ErasedCases
 from forecase.events.event import LATEST, Event, as_text, to_datetime
 from forecase.events.synced import EXPORTED
 from forecase.stream.archive.folder import FULL_FILE_ROWS, SCHEMA, ArchiveFolder, Bookmark
+from forecase.stream.erasure.topic import ErasedTopic
 from forecase.stream.errors import OutageError
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch, record_seconds
@@ -56,7 +58,9 @@ class Archiver:
         self, topics: Topics, decoder: EventDecoder, folder: Path, policy: ArchivePolicy
     ) -> None:
         self._topics, self._decoder, self._path, self._policy = topics, decoder, folder, policy
-        self._health = Health()
+        self._health, self._erased_topic = Health(), ErasedTopic(topics)
+        # Those that the files are known to be clean of. At a start none: it may be a backup.
+        self._erased = ErasedCases()
 
     def run(self, stop: threading.Event) -> None:
         """After an outage or a full disk, go on from the last file: Kafka still has the rest."""
@@ -89,12 +93,14 @@ class Archiver:
         with open_reader(self._topics, "events", offsets, may_jump=False) as reader:
             while not stop.is_set():
                 self._apply_retention(folder)  # first, as it may free a full disk
+                self._apply_erasures(folder)
                 records = _gather(reader, stop)
                 latest = self._topics.offsets()
                 if latest.id != topic.id:
                     return
                 if records:
                     batch = DecodedBatch(self._decoder, records)
+                    batch.skip(self._erased.among(each.case_id for each in batch.events), "erased")
                     pairs = zip(batch.events, batch.records, strict=True)
                     rows = [
                         self._row(*each, topic.id) for each in pairs if each[0].activity != EXPORTED
@@ -110,6 +116,13 @@ class Archiver:
     def _apply_retention(self, folder: ArchiveFolder) -> None:
         if self._policy.seconds is not None:
             folder.delete_before(to_datetime(max(time.time() - self._policy.seconds, 0)).date())
+
+    def _apply_erasures(self, folder: ArchiveFolder) -> None:
+        """The folder's own copy of the list stands if Kafka has lost it."""
+        known = self._erased or ErasedCases.load(self._path)
+        if (erased := known | self._erased_topic.read(is_expected=bool(known))) != self._erased:
+            logger.info("Removed %d rows of erased cases.", folder.erase(erased))
+            self._erased = erased
 
     def _resume(
         self, folder: ArchiveFolder, name: str, topic: TopicOffsets

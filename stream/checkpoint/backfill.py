@@ -12,14 +12,17 @@ from itertools import islice
 import msgspec
 
 from forecase.errors import ForecaseError
+from forecase.events.erased import ErasedCases
 from forecase.events.event import Event
 from forecase.events.overlap import by_case
 from forecase.models.monitor.monitor import Monitor
+from forecase.stream.checkpoint.erasure import remove_erased
+from forecase.stream.erasure.topic import ErasedTopic
 from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.reader import read_to_end
 from forecase.stream.kafka.source import Record
 from forecase.stream.kafka.topics import TopicOffsets, Topics
-from forecase.stream.state.offsets import to_json
+from forecase.stream.state.offsets import ERASED_FIELD, to_json
 from forecase.stream.state.store import CaseConflictError, MetadataConflictError, Store
 from forecase.stream.state.transaction import CaseTransaction, step_names
 
@@ -85,7 +88,8 @@ def load_seeds(
     """
     while topics.is_visible("seeds"):
         with suppress(MetadataConflictError):  # someone else is at it too, or the store was wiped
-            loader = _SeedLoader(store, monitor, keep_closed)
+            erased = remove_erased(ErasedTopic(topics), store)
+            loader = _SeedLoader(store, monitor, keep_closed, erased)
             loader.run(topics, on_progress)
             if loader.outdated:
                 logger.error(
@@ -97,9 +101,11 @@ def load_seeds(
 
 
 class _SeedLoader:
-    def __init__(self, store: Store, monitor: Monitor, keep_closed: float) -> None:
+    def __init__(
+        self, store: Store, monitor: Monitor, keep_closed: float, erased: ErasedCases
+    ) -> None:
         self._store, self._monitor, self._keep_closed = store, monitor, keep_closed
-        self.outdated = 0
+        self._erased, self.outdated = erased, 0
 
     def run(self, topics: Topics, on_progress: Callable[[int], None]) -> None:
         self._stored, self._events_topic = self._store.metadata().get("seeds", ""), topics.offsets()
@@ -118,6 +124,7 @@ class _SeedLoader:
 
     def _load(self, records: list[Record]) -> None:
         read = [_read(record.value) for record in records if record.value]
+        read = [seed for seed in read if seed.events[0].case_id not in self._erased]
         seeds = [seed for seed in read if not seed.is_outdated(self._events_topic)]
         transaction = CaseTransaction.begin(self._store, [s.events[0].case_id for s in seeds])
         moves = self._monitor.adopt(
@@ -127,7 +134,7 @@ class _SeedLoader:
         position = TopicPosition(self._position.topic_id, offsets)
         changes = transaction.prepare(self._monitor, self._keep_closed, moves=moves)
         changes.names = step_names({(e.activity, e.lifecycle) for s in seeds for e in s.events})
-        changes.expected_metadata = {"seeds": self._stored}
+        changes.expected_metadata = {"seeds": self._stored, ERASED_FIELD: self._erased.version}
         changes.metadata = {"seeds": to_json(position)}
         self._store.write(changes)
         self._position, self._stored = position, changes.metadata["seeds"]

@@ -47,7 +47,7 @@ def claim_partitions(
 
     stored, touched = replace(before, partitions=dict(before.partitions)), set(partitions)
     if before.topic_id != topic.id:
-        stored = StoredOffsets(topic.id)
+        stored = StoredOffsets(topic.id, erased=before.erased)
         touched |= set(before.partitions)
         if before.topic_id:
             last = {
@@ -110,5 +110,7 @@ def write_fenced(store: Store, changes: Changes) -> None:
         raise TaskRestartError("topic_replaced")
     if any(theirs.sequence < ours.sequence for ours, theirs in pairs):
         raise TaskRestartError("state_lost")
+    if found.erased != expected.erased:
+        raise TaskRestartError("erasure")
     is_fenced = any(theirs.owner != ours.owner for ours, theirs in pairs)
     raise TaskRestartError("fenced" if is_fenced else "metadata_conflict")

@@ -15,9 +15,10 @@ from forecase.stream.doctor.rule_checks import check_rules, compare_with_workers
 from forecase.stream.doctor.sample_checks import check_messages, check_zone, compare_with_model
 from forecase.stream.doctor.sampling import sample_events
 from forecase.stream.doctor.sign_in_checks import check_sign_in
-from forecase.stream.kafka.acls import WORKER_RIGHTS, is_needed
+from forecase.stream.erasure.topic import retention_problem
+from forecase.stream.kafka.acls import MADE_BY, WORKER_RIGHTS, is_needed
 from forecase.stream.kafka.producer import MIN_MESSAGE_LIMIT
-from forecase.stream.kafka.topics import NotAllowedError, Topics
+from forecase.stream.kafka.topics import ERASED, NotAllowedError, Topics
 from forecase.stream.state.late_export import describe_late_export
 from forecase.stream.state.offsets import StoredOffsets
 from forecase.stream.state.redis import RedisStore
@@ -72,13 +73,14 @@ def examine(
 def _topic(topics: Topics, kind: str) -> str:
     try:
         if not topics.exists(kind):
-            topics.create(kind, only_try=True)
+            if kind != ERASED:  # whoever erases makes it, perhaps under another account
+                topics.create(kind, only_try=True)
             return "will be created when it is first needed"
         topics.check_rights(kind, *WORKER_RIGHTS[kind])
     except NotAllowedError as error:
         if is_needed(topics, kind):
             raise
-        return Note(f"{error} It is needed only if you seed.")
+        return Note(f"{error} It is needed only if you {MADE_BY[kind]}.")
     count = len(topics.offsets(kind).end)
     return "1 partition" if count == 1 else f"{count} partitions"
 
@@ -87,6 +89,10 @@ def _settings(topics: Topics, kind: str) -> str:
     """Those that would lose events or stall a worker."""
     if not (settings := topics.settings(kind)):
         return Note("cannot be checked unless this account may DESCRIBE_CONFIGS the topic.")
+    if kind == ERASED:
+        if problem := retention_problem(settings):
+            raise ForecaseError(f"It {problem}")
+        return "fit"
     rights, problems, notes = WORKER_RIGHTS[kind], list[str](), list[str]()
     if "compact" in settings["cleanup.policy"]:
         # Only the newest message of a case stays, and one with no key is refused.

@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from forecase.errors import ForecaseError
 from forecase.events.decoder import EventDecoder
+from forecase.events.erased import ErasedCases
 from forecase.events.event import MAX_MESSAGE_BYTES, Event, to_datetime
 from forecase.models.sla.targets import Sla
+from forecase.stream.erasure.topic import ErasedTopic
 from forecase.stream.ingest.publish import mapped_batch
 from forecase.stream.ingest.sync_plan import ExportTerms, SyncPlan, plan_sync
-from forecase.stream.ingest.sync_state import SYNC_FORMAT, SyncState
+from forecase.stream.ingest.sync_state import SYNC_FORMAT, SyncState, locked
 from forecase.stream.kafka.codec import DecodedBatch, record_seconds
 from forecase.stream.kafka.producer import Producer
 from forecase.stream.kafka.reader import read_to_end
@@ -40,16 +40,15 @@ class Sync:
         terms: ExportTerms,
         progress: Callable[[float], None] = lambda share: None,
     ) -> SyncPlan:
-        try:
-            lock = FileLock(f"{self.path}.lock").acquire(timeout=1)
-        except Timeout:
-            raise ForecaseError(f"Another sync is using {self.path}. Wait for it.") from None
-        with lock:
-            state = self._caught_up(SyncState.load(self.path, self.topics.options.topic("events")))
+        with locked(self.path):
+            erased = ErasedTopic(self.topics).read()
+            export = erased.drop_from(list(export))
+            state = SyncState.load(self.path, self.topics.options.topic("events"))
+            state = self._caught_up(state, erased)
             state.save(self.path)  # a disk that fails does so before anything is published
             plan = plan_sync(state, export, time.time(), terms)
             self._publish(plan, progress)
-            state = self._caught_up(state)
+            state = self._caught_up(state, erased)
             before = min(state.newest, time.time()) - self.keep_closed
             state.forget({event.case_id for event in export}, before, keeps_open=terms.open_only)
             state.save(self.path)
@@ -70,7 +69,7 @@ class Sync:
             producer.send([batch])
             progress(done / len(batches))
 
-    def _caught_up(self, state: SyncState) -> SyncState:
+    def _caught_up(self, state: SyncState, erased: ErasedCases) -> SyncState:
         """With what the topic holds beyond the state's offsets, whoever sent it."""
         topic = self.topics.offsets()
         # A new topic that holds messages may be a mirror, which lacks those that had expired.
@@ -90,6 +89,7 @@ class Sync:
                 state.offsets[key] = max(state.offsets.get(key, 0), record.offset + 1)
                 if key in expired_until:
                     expired_until[key] = min(expired_until[key], record_seconds(record))
+        state.erase(erased)
         if expired_until:
             state.forgotten_until = max(state.forgotten_until, *expired_until.values())
             logger.warning(

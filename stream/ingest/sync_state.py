@@ -6,13 +6,16 @@ beyond those is read back from the topic, so a crash needs no other repair.
 
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock, Timeout
 from xxhash import xxh3_64_intdigest
 
 from forecase.atomic_files import replacing
 from forecase.errors import ForecaseError
+from forecase.events.erased import ErasedCases
 from forecase.events.event import EARLIEST, Event
 from forecase.events.synced import GONE, NOTICES, newest_export
 from forecase.models.case.hashing import step_key
@@ -101,9 +104,26 @@ class SyncState(_Stored):
                 case.has_ended = after == Phase.STOPPED
             case.time, case.is_gone = max(case.time, event.time), False
 
+    def erase(self, erased: ErasedCases) -> None:
+        for case_id in erased.among(self.cases):
+            del self.cases[case_id]
+
     def forget(self, listed: set[str], before: float, keeps_open: bool) -> None:
         """Drop the cases that the export no longer lists, once their last event is that old."""
         for case_id in self.cases.keys() - listed:
             case = self.cases[case_id]
             if case.time < before and not (keeps_open and case.is_open):
                 self.forgotten_until = max(self.forgotten_until, self.cases.pop(case_id).time)
+
+
+def locked(path: Path) -> AbstractContextManager[object]:
+    try:
+        return FileLock(f"{path}.lock").acquire(timeout=1)
+    except Timeout:
+        raise ForecaseError(f"A sync is using {path}. Run this again once it is done.") from None
+
+
+def erase_from_sync_state(path: Path, topic: str, erased: ErasedCases) -> None:
+    with locked(path):
+        (state := SyncState.load(path, topic)).erase(erased)
+        state.save(path)

@@ -1,6 +1,6 @@
 """What a worker's Kafka account must be allowed. docs/operations.md lists every command's needs."""
 
-from forecase.stream.kafka.topics import Topics
+from forecase.stream.kafka.topics import ERASED, Topics
 
 # A rebuild reads the alerts and the seeds back.
 WORKER_RIGHTS = {
@@ -9,12 +9,15 @@ WORKER_RIGHTS = {
     "alerts": ("WRITE", "READ"),
     "rejected": ("WRITE",),
     "seeds": ("READ",),
+    ERASED: ("READ",),
 }
+# The topics that only some commands make.
+MADE_BY = {"seeds": "seed", ERASED: "erase"}
 
 
 def is_needed(topics: Topics, kind: str) -> bool:
-    """Seeding is optional, and a worker does without a seeds topic that it cannot see."""
-    return kind != "seeds" or topics.is_visible(kind)
+    """A worker does without an optional topic that it cannot see."""
+    return kind not in MADE_BY or topics.is_visible(kind)
 
 
 def check_worker_rights(topics: Topics) -> None:

@@ -3,7 +3,8 @@
 import heapq
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import compress
 
 import msgspec
 
@@ -49,6 +50,17 @@ class DecodedBatch:
                 self.rejections.append((record, str(error)))
         self.last_read = {key: record_id(record) for key, record in last.items()}
         self.received = list(map(record_seconds, self.records))
+
+    def skip(self, case_ids: Collection[str], reason: str) -> None:
+        """Leave out these cases' events."""
+        if case_ids:
+            is_kept = [event.case_id not in case_ids for event in self.events]
+            self.skipped[reason] += is_kept.count(False)
+            self.events, self.records = (
+                list(compress(self.events, is_kept)),
+                list(compress(self.records, is_kept)),
+            )
+            self.received = list(compress(self.received, is_kept))
 
     def dead_letters(self, options: KafkaOptions) -> TopicBatch:
         """The rejections, as messages for the rejected topic."""

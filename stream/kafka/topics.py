@@ -24,6 +24,7 @@ from forecase.errors import ForecaseError
 from forecase.stream.kafka.admin import Admin
 
 OUTPUTS = ("predictions", "alerts", "rejected")
+ERASED = "erased"
 COORDINATOR_SECONDS = 30
 
 _EARLIEST, _LATEST = -2, -1
@@ -104,6 +105,8 @@ class Topics:
             "replication_factor": options.replication or -1,
             "configs": {"retention.ms": str(int(options.retention * 1_000))},
         }
+        if kind == ERASED:  # a short list, which is kept for ever
+            shape |= {"num_partitions": 1, "configs": {"cleanup.policy": "compact"}}
         with self._admin.connected() as admin:
             try:
                 with suppress(TopicAlreadyExistsError):

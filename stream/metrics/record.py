@@ -8,6 +8,8 @@ from prometheus_client import CollectorRegistry, Counter
 
 from forecase.models.case.state import Result
 from forecase.reporting.open_cases import OTHER
+from forecase.reporting.record import RecordTable
+from forecase.reporting.record_counts import Counts
 from forecase.stream.metrics.cases import MAX_LABEL_VALUES
 
 _SCORED = ("met", "missed")
@@ -46,6 +48,15 @@ class RecordMetrics:
             self._warned.labels(target, status).inc(sum(each.notice is not None for each in own))
             self._risks.labels(target, status).inc(len(risks))
             self._errors.labels(target).inc(sum([(each - truth) ** 2 for each in risks]) / 10_000)
+
+    def keep_labels_of(self, record: Counts) -> None:
+        """Drop the series of labels that the record no longer has, as after an erasure."""
+        kept = {" / ".join(v for _, v in each) for each in RecordTable.of(record).labels.values}
+        dropped, self._labels = self._labels - kept, self._labels & kept
+        for counter in (self._results, self._withdrawn):
+            samples = [each.labels for family in counter.collect() for each in family.samples]
+            for series in {tuple(each.values()) for each in samples if each["label"] in dropped}:
+                counter.remove(*series)
 
     def _label(self, result: Result) -> str:
         label = " / ".join(result.labels.values())

@@ -95,7 +95,7 @@ class Metrics:
         self._repeats.inc(result.repeats)
         self._future.inc(result.future_events)
         self._rejections.inc(len(batch.rejections))
-        for reason in ("tombstone", "filtered"):
+        for reason in ("tombstone", "filtered", "erased"):
             self._skipped.labels(reason).inc(batch.skipped[reason])
         self._new_activities.inc(result.unseen_activities)
         self._new_resources.inc(result.unseen_resources)
@@ -130,6 +130,9 @@ class Metrics:
         self._rebuilding.set(rebuilding)
         if watermark is not None:
             self._watermark.set(watermark)
+
+    def drop_erased_labels(self) -> None:
+        self._record.keep_labels_of(self._store.record())
 
     def set_export(self, export: Export | None, is_overdue: bool) -> None:
         self._exported_at.set(export.time if export else 0)

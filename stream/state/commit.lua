@@ -95,7 +95,11 @@ for i, id in ipairs(ids) do
         push(timers[shard], due, id)
         push(summaries, id, ARGV[3 + #ids + i])
     else
-        add("SET", keys[i], ARGV[3 + i], "PX", changes.keep_milliseconds)
+        if changes.is_deletion then
+            add("DEL", keys[i])
+        else
+            add("SET", keys[i], ARGV[3 + i], "PX", changes.keep_milliseconds)
+        end
         if shard >= 0 then
             add("ZREM", prefix .. "due:" .. shard, id)
             add("HDEL", prefix .. "open", id)

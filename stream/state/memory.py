@@ -1,7 +1,7 @@
 """The store in a dictionary, for runs with no server. It keeps everything until the run ends."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from threading import RLock
 
@@ -52,6 +52,8 @@ class MemoryStore:
                 self._open.pop(case_id, None)  # so that those longest unchecked come first
                 if due is not None:
                     self._open[case_id] = shard, due, summary
+                elif changes.is_deletion:
+                    del self._states[case_id]
             self._tally.update(changes.tally)
             add_counts(self._record, changes.record)
             self._names |= changes.names
@@ -63,6 +65,10 @@ class MemoryStore:
 
     def states(self, case_ids: Sequence[str]) -> list[bytes | None]:
         return [self._states.get(each) for each in case_ids]
+
+    def case_ids(self) -> Iterator[list[str]]:
+        with self._lock:
+            return iter([list(self._states)])
 
     def outbox(self) -> dict[str, bytes]:
         return dict(self._outbox)

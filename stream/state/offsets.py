@@ -13,6 +13,8 @@ from forecase.events.event import EARLIEST
 from forecase.events.synced import Export
 from forecase.stream.state.store import Store
 
+ERASED_FIELD = "erased"
+
 
 class PartitionState(msgspec.Struct, frozen=True):
     """One partition in the store. Only its owner writes it, and each write raises the sequence."""
@@ -52,6 +54,7 @@ class StoredOffsets:
     partitions: dict[int, PartitionState] = field(default_factory=dict)
     # While the store is being rebuilt: the committed offsets that it has to reach again.
     rebuild: dict[int, CommittedOffset] = field(default_factory=dict)
+    erased: str = ""  # the version of the list of erased cases that the store is clean of
 
     @classmethod
     def read(cls, store: Store) -> Self:
@@ -67,11 +70,17 @@ class StoredOffsets:
                 if name.isdecimal() and text
             },
             msgspec.json.decode(fields.get("rebuild") or "{}", type=dict[int, CommittedOffset]),
+            fields.get(ERASED_FIELD, ""),
         )
 
     def to_metadata(self, partitions: Iterable[int]) -> dict[str, str]:
         """The shared fields and those of some partitions, empty where there is nothing."""
-        return {"topic": self.topic_id, "rebuild": to_json(self.rebuild)} | {
+        shared = {
+            "topic": self.topic_id,
+            "rebuild": to_json(self.rebuild),
+            ERASED_FIELD: self.erased,
+        }
+        return shared | {
             str(partition): to_json(self.partitions.get(partition)) for partition in partitions
         }
 

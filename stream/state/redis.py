@@ -4,7 +4,7 @@ import copy
 import logging
 import math
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 
 import msgspec
@@ -76,6 +76,10 @@ class RedisStore:
         prefix = self._prefix + "case:"
         keys = [prefix + each for each in case_ids]
         return self._call_in_bulk("MGET", *keys) if keys else []
+
+    def case_ids(self) -> Iterator[list[str]]:
+        start = len(f"{self._prefix}case:")
+        return ([key[start:].decode() for key in keys] for keys in self._keys("case:"))
 
     def outbox(self) -> dict[str, bytes]:
         return self._hash("outbox")
@@ -172,13 +176,18 @@ class RedisStore:
             trial.delete()
 
     def delete(self) -> None:
+        for keys in self._keys(""):
+            self._call("UNLINK", *keys)
+
+    def _keys(self, kind: str) -> Iterator[list[bytes]]:
+        """Those that begin so after the prefix, in batches."""
         cursor = None
         while cursor != 0:
             cursor, keys = self._call(
-                "SCAN", cursor or 0, "MATCH", self._prefix + "*", "COUNT", 5_000
+                "SCAN", cursor or 0, "MATCH", f"{self._prefix}{kind}*", "COUNT", 5_000
             )
             if keys:
-                self._call("UNLINK", *keys)
+                yield keys
 
     def _scan(self, name: str) -> dict[str, bytes]:
         """A large hash, in calls that are short enough not to hold up a commit."""

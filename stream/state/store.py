@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 from zlib import crc32
@@ -69,6 +69,7 @@ class Changes:
     due: list[float | None] = field(default_factory=list)
     summaries: list[bytes] = field(default_factory=list)  # empty for a case that is not open
     keep_seconds: float = 0.0
+    is_deletion: bool = False  # so the cases with no timer go at once
     moved_from: dict[str, int] = field(default_factory=dict)  # the shards that timers leave
 
     tally: dict[str, int] = field(default_factory=dict)
@@ -85,9 +86,12 @@ class Store(Protocol):
         """Make all of the changes or none. One that fails midway is completed before the next."""
 
     def metadata(self) -> dict[str, str]:
-        """The format, the stored offsets, and how far the seeds were loaded."""
+        """The format, the stored offsets, and how far seeds and erasures were applied."""
 
     def states(self, case_ids: Sequence[str]) -> list[bytes | None]: ...
+
+    def case_ids(self) -> Iterator[list[str]]:
+        """Of all cases, open or not, in batches. One may come twice."""
 
     def outbox(self) -> dict[str, bytes]: ...
 

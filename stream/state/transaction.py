@@ -122,9 +122,7 @@ class CaseTransaction:
         header = bytes([STATE_FORMAT]) + os.urandom(VERSION_BYTES)
         return Changes(
             case_ids=list(cases),
-            expected_versions=[
-                each[VERSION] if each else ABSENT for each in map(self._states.get, cases)
-            ],
+            expected_versions=self._versions(),
             states=[header + _encode_case(case) for case in cases.values()],
             shards=shards,
             due=[case.due for case in cases.values()],
@@ -134,6 +132,24 @@ class CaseTransaction:
             tally={cell: change for cell, change in tally.items() if cell and change},
             record=count_record(monitor, *self.changed_results(), moves),
         )
+
+    def prepare_deletion(self) -> Changes:
+        """Of all the cases, with their timers and their counts in the tally. The record stays."""
+        cases, empty = self.cases, [b""] * len(self.cases)
+        tally = Counter(case.counted_as for case in cases.values() if case.counted_as)
+        return Changes(
+            case_ids=list(cases),
+            expected_versions=self._versions(),
+            states=empty,
+            shards=[shard_of(key, case.partition, case.is_synced) for key, case in cases.items()],
+            due=[None] * len(cases),
+            summaries=empty,
+            is_deletion=True,
+            tally={cell: -count for cell, count in tally.items()},
+        )
+
+    def _versions(self) -> list[bytes]:
+        return [each[VERSION] if each else ABSENT for each in map(self._states.get, self.cases)]
 
 
 def _cells(cases: Iterable[Case], monitor: "Monitor") -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from forecase.events.erased import ErasedCases
 from forecase.events.messages import Alert
 from forecase.stream.kafka.source import Record
 from forecase.stream.webhook.client import AlertRefusedError, ReceiverAwayError, Webhook
@@ -64,6 +65,10 @@ class DeliveryQueue:
         for record in records:
             with suppress(msgspec.DecodeError, UnicodeDecodeError):
                 self._waiting.append(_Waiting(record, _decode(record.value or b""), Backoff()))
+
+    def drop(self, erased: ErasedCases) -> None:
+        if dropped := erased.among(each.alert.case_id for each in self._waiting):
+            self._waiting = [each for each in self._waiting if each.alert.case_id not in dropped]
 
     def first_offsets(self) -> dict[int, int]:
         """For each partition from which an alert is waiting."""

@@ -5,6 +5,7 @@ import threading
 import time
 
 from forecase.errors import ForecaseError
+from forecase.stream.erasure.topic import ErasedTopic
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import dead_letters
 from forecase.stream.kafka.producer import Producer
@@ -27,7 +28,7 @@ class WebhookForwarder:
     def __init__(self, topics: Topics, webhook: Webhook, name: str) -> None:
         self._topics, self._webhook, self._health = topics, webhook, Health()
         self.group = f"{topics.options.process}.webhook.{name}"
-        self._producer = Producer(topics.options)
+        self._producer, self._erased = Producer(topics.options), ErasedTopic(topics)
         self._committed: object = None
 
     def prepare(self, skip_existing: bool) -> None:
@@ -52,6 +53,7 @@ class WebhookForwarder:
             while not stop.is_set() and (topic := self._topics.offsets("alerts")).id == at_start.id:
                 reader.include(topic.first)
                 queue.add(reader.poll(most=MAX_WAITING - len(queue)))
+                queue.drop(self._erased.read())
                 self._commit(topic.id, reader.positions() | queue.first_offsets())
                 self._health.recovered()
                 for _ in queue.deliver():

@@ -13,12 +13,15 @@ from msgspec.structs import replace
 
 from forecase.config.settings import WorkerOptions
 from forecase.events.decoder import EventDecoder
+from forecase.events.erased import ErasedCases
 from forecase.events.event import EARLIEST
 from forecase.stream.checkpoint.backfill import load_seeds
 from forecase.stream.checkpoint.committer import Committer
+from forecase.stream.checkpoint.erasure import remove_erased
 from forecase.stream.checkpoint.outbox import encode_result
 from forecase.stream.checkpoint.recovery import finish_rebuild
 from forecase.stream.checkpoint.watermark import Watermark, min_watermark
+from forecase.stream.erasure.topic import ErasedTopic
 from forecase.stream.errors import TaskRestartError
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch
@@ -70,8 +73,15 @@ class WorkerContext:
 class StreamTask:
     """Processes events, fires timers and rebuilds state, on the task thread."""
 
-    def __init__(self, context: WorkerContext, assignment: Assignment, topic: TopicOffsets) -> None:
+    def __init__(
+        self,
+        context: WorkerContext,
+        assignment: Assignment,
+        topic: TopicOffsets,
+        erased: ErasedCases,
+    ) -> None:
         self.assignment, self._context, self._topic = assignment, context, topic
+        self._erased = erased
         self._store, self._committer = context.store, context.committer
         self._watermark = Watermark(context.models.monitor.by_events, context.is_sorted)
         self._punctuated_at = self._fetched_at = self._trimmed_at = -math.inf
@@ -84,9 +94,14 @@ class StreamTask:
     @classmethod
     def start(cls, context: WorkerContext, assignment: Assignment) -> Self:
         topics, options, monitor = context.topics, context.options, context.models.monitor
+        erased = remove_erased(ErasedTopic(topics), context.store, context.health.progressed)
         claim = context.committer.claim(topics, assignment.partitions, options.skip_existing)
         context.metrics.lost_events.inc(claim.lost_events)
-        task = cls(context, assignment, claim.topic)
+        if claim.stored.erased != erased.version:
+            raise TaskRestartError("erasure")
+        if erased:
+            context.metrics.drop_erased_labels()
+        task = cls(context, assignment, claim.topic, erased)
         task._seek()
         # After the claim: should the store be wiped in between, the next commit is refused.
         load_seeds(
@@ -229,6 +244,8 @@ class StreamTask:
             self._store, [*partitions, *due], committer.pending_states()
         )
         committer.flush()
+        if self._erased:  # such a case has no state, so only new ids need hashing
+            batch.skip(self._erased.among(partitions.keys() - transaction.cases.keys()), "erased")
         result = monitor.advance(
             batch.events, transaction.cases, batch.received, publish, now, self._exported_until
         )

@@ -21,6 +21,7 @@ from forecase.cli.tables import cases_table, score_table
 from forecase.config.parsers import positive_integer
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
+from forecase.events.erased import ErasedCases
 from forecase.events.pseudonyms import key_id_of
 from forecase.offline.inputs import read_events
 from forecase.times import parse_duration
@@ -92,6 +93,7 @@ def _challenge(
     current = versions.card(versions.require_current())
     current.check_pseudonym_key(key_id_of(reading.pseudonym_key))
     events = read_events(written, reading, versions.rules(), current.recipe.attributes)
+    events = ErasedCases.load(versions.folder, *logs).drop_from(events)
     try:
         with progress("Retraining") as report:
             card = retrain(events, versions, all_finished, device, report)

@@ -18,6 +18,7 @@ from forecase.cli.options import (
 from forecase.cli.tables import cases_table, importance_table, score_table, target_tables
 from forecase.config.parsers import one_of, outcome_pair
 from forecase.config.settings import LogOptions, Rules
+from forecase.events.erased import ErasedCases
 from forecase.models.card import Card, Recipe
 from forecase.models.clustering import METHODS, parse_clusters
 from forecase.offline.inputs import read_for_training
@@ -86,7 +87,7 @@ def train(
         rules, attribute, all_finished, seed, model, paper, clusters, pretrained, outcome
     )
     choose_design(recipe)  # refuses options that do not go together, before the log is read
-    events = read_for_training(logs, reading, recipe)
+    events = ErasedCases.load(registry, *logs).drop_from(read_for_training(logs, reading, recipe))
     versions = Registry(registry)
     versions.prepare()
     from forecase.train.pipeline import train_model

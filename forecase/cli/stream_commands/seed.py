@@ -8,6 +8,7 @@ import click
 from forecase.cli.console import progress, say
 from forecase.cli.options import device_option, log_argument, registry_option, settings
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
+from forecase.events.event import without_resources
 from forecase.offline.inputs import read_for_predicting
 
 
@@ -34,6 +35,7 @@ def seed(
 
     Example: forecase seed open-tickets.csv --registry registry
     """
+    from forecase.stream.erasure.topic import ErasedTopic
     from forecase.stream.kafka.topics import Topics
     from forecase.stream.state.redis import RedisStore
 
@@ -47,17 +49,18 @@ def seed(
 
         monitor = Monitor(Registry(registry).load(device=device), rules, worker.clock)
         events = list(read_for_predicting(log, reading, monitor).events())
+        as_of = events[-1].time if monitor.by_events else time.time()
+        events = ErasedTopic(topics).read().drop_from(events)
         if monitor.rules.no_resources:
-            for event in events:
-                event.resource = ""
+            events = without_resources(events)
         cases, loaded = len({event.case_id for event in events}), 0
 
         def count(more: int) -> None:
             nonlocal loaded
             loaded += more
-            report(min(loaded / cases, 1))
+            report(min(loaded / max(cases, 1), 1))
 
         with progress("Seeding") as report:
-            publish_seeds(topics, events, events[-1].time if monitor.by_events else time.time())
+            publish_seeds(topics, events, as_of)
             load_seeds(topics, store, monitor, worker.keep_closed, count)
     say(f"Seeded {cases} cases. The process now has {sum(store.tally().values())} open.")

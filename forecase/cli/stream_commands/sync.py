@@ -27,6 +27,14 @@ from forecase.times import find_zone, parse_duration
 if TYPE_CHECKING:
     from forecase.stream.ingest.sync_plan import SyncPlan
 
+sync_state_option = option(
+    "--sync-state", "Where sync notes what was sent.  [default: PROCESS.sync]", Path, metavar="FILE"
+)
+
+
+def sync_state_path(given: Path | None, kafka: KafkaOptions) -> Path:
+    return given or Path(f"{kafka.process}.sync")
+
 
 @click.command()
 @log_argument
@@ -51,12 +59,7 @@ if TYPE_CHECKING:
     default="26h",
     show_default=True,
 )
-@option(
-    "--sync-state",
-    "Where to note what was sent.  [default: PROCESS.sync]",
-    Path,
-    metavar="FILE",
-)
+@sync_state_option
 @registry_option
 @attribute_option
 @settings("rules", Rules)
@@ -104,7 +107,7 @@ def sync(
         export = without_resources(export)
     with Topics(kafka) as topics, progress("Syncing") as report:
         prepare_events_topic(topics, "WRITE", "READ")
-        path = sync_state or Path(f"{kafka.process}.sync")
+        path = sync_state_path(sync_state, kafka)
         decoder = EventDecoder(zone=zone)
         job = Sync(topics, path, Sla(rules), decoder, worker.keep_closed)
         plan = job.run(export, ExportTerms(next_within, open_only, may_close or 0, made_at), report)

@@ -83,7 +83,7 @@ def _read_files(folder: Path, schema: pa.Schema) -> list[pa.Table]:
     tables: dict[Path, pa.Table] = {}
     rows = 0
     for attempt in range(1, LISTING_ATTEMPTS + 1):
-        unread = [path for path in _list_files(folder) if path not in tables]
+        unread = [path for path in list_files(folder) if path not in tables]
         vanished = False
         for path in unread:
             try:
@@ -102,7 +102,7 @@ def _read_files(folder: Path, schema: pa.Schema) -> list[pa.Table]:
     return list(tables.values())
 
 
-def _list_files(folder: Path) -> list[Path]:
+def list_files(folder: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             raise ForecaseError(f"Cannot list {error.filename}: {error.strerror}. Allow access.")

@@ -9,7 +9,10 @@ import pytest
 from standardwebhooks import Webhook as Verifier
 from standardwebhooks import WebhookVerificationError
 
+from forecase.events.erased import ErasedCases
 from forecase.events.messages import Alert
+from forecase.stream.erasure.topic import ErasedTopic
+from forecase.stream.kafka.topics import Topics
 from forecase.stream.webhook import delivery
 from forecase.stream.webhook.client import AlertRefusedError, Webhook
 from tests.support.commands import refusal
@@ -138,8 +141,10 @@ def test_alerts_arrive_in_order_through_a_dead_receiver_a_kill_and_a_refusal(dep
     receiver.answer = lambda _: 503
     forwarder = start()
     sent = [message(case, number) for number in range(4) for case in "abc"]
-    deployment.send([message("deleted"), b"no alert", *sent], topic)
+    deployment.send([message("deleted"), b"no alert", message("erased"), *sent], topic)
     wait_until(lambda: "HTTP status 503" in forwarder.output)
+    with Topics(deployment.options) as topics:
+        ErasedTopic(topics).add(ErasedCases.of(["erased"]))
     forwarder.kill()
 
     receiver.answer = lambda request: 404 if "deleted" in request.path else 200

@@ -1,0 +1,1 @@
+"""The list of erased cases in Kafka, and where such a case remains."""
