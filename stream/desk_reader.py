@@ -2,16 +2,19 @@
 
 import time
 from collections.abc import Callable, Sequence, Sized
+from datetime import datetime
 from threading import Lock
 from typing import Generic, NamedTuple, Self, TypeVar
 
+from forecase.events.event import to_datetime
 from forecase.models.monitor.monitor import Cases, Monitor
 from forecase.reporting.desk import CHUNK
 from forecase.reporting.open_cases import OpenCases, outdated, summarise
 from forecase.reporting.record import RecordTable
 from forecase.stream.checkpoint.watermark import min_watermark
+from forecase.stream.state.late_export import describe_late_export
 from forecase.stream.state.offsets import StoredOffsets
-from forecase.stream.state.store import Store
+from forecase.stream.state.store import Store, has_synced_cases
 from forecase.stream.state.transaction import CaseTransaction
 from forecase.times import MINUTE
 
@@ -28,13 +31,20 @@ class WorkerProgress(NamedTuple):
     by_events: bool
     is_rebuilding: bool
     seconds_behind: float
+    exported: datetime | None  # as of when the synced cases stand, if any are open
+    late_export: str | None
 
     @classmethod
     def read(cls, store: Store, monitor: Monitor) -> Self:
         stored = StoredOffsets.read(store)
         now = min_watermark(stored, stored.partitions) if stored.partitions else None
         behind = 0.0 if monitor.by_events or now is None else time.time() - now
-        return cls(now, monitor.by_events, bool(stored.rebuild), behind * (behind > 2 * MINUTE))
+        export = stored.export
+        return cls(
+            *(now, monitor.by_events, bool(stored.rebuild), behind * (behind > 2 * MINUTE)),
+            to_datetime(export.time) if export and has_synced_cases(store) else None,
+            describe_late_export(store, stored),
+        )
 
 
 class DeskReader:

@@ -116,11 +116,13 @@ def test_by_the_wall_clock_only_an_export_settles_a_case_once_through_a_crash_an
     settle("live-1")
     assert missed() == {"live": 1}
     wait_until(lambda: overdue_export() == 1 and "An export was due" in worker.output)
+    assert "An export was due" in worker.get("/")[1]
     servers = [*deployment.flags, "--redis", deployment.redis_url]
     assert "FAILED  exports: An export was due" in call("doctor", *servers, *rules).stdout
 
     sync(log := log + rows("resolved", "Close", 7) + rows("next", "Open", 12))
     wait_until(lambda: missed()["stalled"] == 8 and overdue_export() == 0)
+    assert "stand as of the last export" in worker.get("/")[1]
     settle("live-2")
     checks = len(deployment.everything())
     deployment.wipe_redis()
