@@ -1,7 +1,9 @@
 """A dictionary-encoded column, by which many rows are filtered and grouped at numpy's speed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from itertools import count
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -29,9 +31,9 @@ class Column(Generic[T]):
 
     @staticmethod
     def of(rows: Iterable[U]) -> "Column[U]":
-        places: dict[U, int] = {}
-        codes = [places.setdefault(each, len(places)) for each in rows]
-        return Column(list(places), np.array(codes, np.int64))
+        places = defaultdict[U, int](count().__next__)
+        codes = np.fromiter(map(places.__getitem__, rows), np.int64)
+        return Column(list(places), codes)
 
     def map(self, change: Callable[[T], U]) -> "Column[U]":
         changed = Column.of(map(change, self.values))

@@ -1,18 +1,22 @@
 """Every open case in one table, made of the small summary that is stored beside each state.
 
-A summary is a fixed-width record and then the case's texts in MessagePack. It has what lists sort
-and filter by, so that only the cases on a page need to be read in full.
+A summary is a fixed-width record and then, in MessagePack, the last activity, the assignee and the
+labels. That is what lists sort and filter by, so only the cases on a page are read in full.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import repeat
+from operator import add
 from typing import TYPE_CHECKING, Any, Self
 from unicodedata import combining, normalize
 
 import msgspec
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from forecase.config.settings import Rules
 from forecase.models.case.state import STANDING_DTYPE, Case
@@ -36,7 +40,7 @@ _TARGET = [
 ]
 _CODES = {name: code for code, name in enumerate(STATUSES)}
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(tuple[str, str, tuple[str, ...]]).decode
+_decode = msgspec.msgpack.Decoder(tuple[str, ...]).decode
 
 
 @cache
@@ -49,6 +53,7 @@ def _layout(targets: int) -> np.dtype[Any]:
             ("needs_seeding", "?"),
             ("started", "<f8"),
             ("last_event", "<f8"),
+            ("texts", "<u8"),  # their hash, by which a reader decodes each distinct set once
             ("targets", _TARGET, (targets,)),
         ]
     )
@@ -57,13 +62,22 @@ def _layout(targets: int) -> np.dtype[Any]:
 def summarise(monitor: "Monitor", cases: Sequence[Case]) -> list[bytes]:
     """Of open cases that are under the monitor's rules."""
     sla, vocabulary = monitor.sla, monitor.model.encoder.vocabulary
-    records = np.array(
-        [
-            (sla.key, _CODES[case.status], case.lead, case.needs_seeding, case.start, case.time, 0)
-            for case in cases
-        ],
-        _layout(len(sla.targets)),
+    rules, known = monitor.rules, [case.attributes or {} for case in cases]
+    steps = vocabulary.places(np.array([case.step for case in cases], np.uint64)).tolist()
+    columns = (
+        [vocabulary.names[step] or OTHER for step in steps],
+        [assignee_of(case, rules) for case in cases],
+        *([own.get(name, "") for own in known] for name in rules.label),
     )
+    texts = list(map(_encode, zip(*columns, strict=True)))
+    records = np.empty(len(cases), _layout(len(sla.targets)))
+    records["rules"], records["texts"] = sla.key, list(map(xxh3_64_intdigest, texts))
+    records["status"] = [_CODES[case.status] for case in cases]
+    records["lead"] = [case.lead for case in cases]
+    records["needs_seeding"] = [case.needs_seeding for case in cases]
+    records["started"] = [case.start for case in cases]
+    records["last_event"] = [case.time for case in cases]
+
     targets, clocks = records["targets"], clock_array(cases, len(sla.targets))
     standings = np.frombuffer(b"".join([case.standings for case in cases]), STANDING_DTYPE)
     standings, source = standings.reshape(clocks.shape), clocks["source"]
@@ -75,13 +89,7 @@ def summarise(monitor: "Monitor", cases: Sequence[Case]) -> list[bytes]:
     targets["status"] = np.where(np.isnan(due), ABSENT, standings["status"])
     targets["is_agreed"], targets["is_on_hold"] = source != NO_DEADLINE, on_hold
     targets["risk"], targets["due"] = standings["risk"], due
-
-    rules, summaries = monitor.rules, []
-    for record, case in zip(records.view(f"V{records.itemsize}").tolist(), cases, strict=True):
-        known, activity = case.attributes or {}, vocabulary.names[vocabulary.place(case.step)]
-        labels = [known.get(name, "") for name in rules.label]
-        summaries.append(record + _encode((activity or OTHER, assignee_of(case, rules), labels)))
-    return summaries
+    return list(map(add, records.view(f"V{records.itemsize}").tolist(), texts))
 
 
 def assignee_of(case: Case, rules: Rules) -> str:
@@ -93,7 +101,9 @@ def assignee_of(case: Case, rules: Rules) -> str:
 def outdated(sla: Sla, summaries: Mapping[str, bytes]) -> list[str]:
     """The cases whose summaries were made under other rules."""
     key = sla.key.to_bytes(4, "little")
-    return [case_id for case_id, each in summaries.items() if each[:4] != key]
+    if all(map(bytes.startswith, summaries.values(), repeat(key))):
+        return []
+    return [case_id for case_id, each in summaries.items() if not each.startswith(key)]
 
 
 @dataclass(frozen=True)
@@ -111,15 +121,21 @@ class OpenCases:
     @classmethod
     def of(cls, monitor: "Monitor", summaries: Mapping[str, bytes]) -> Self:
         layout, names = _layout(len(monitor.sla.targets)), monitor.rules.label
-        size = layout.itemsize
-        texts = Column.of([each[size:] for each in summaries.values()]).map(_decode)
+        size, values = layout.itemsize, list(summaries.values())
+        lengths = np.fromiter(map(len, values), np.int64, len(values))
+        windows = sliding_window_view(np.frombuffer(b"".join([*values, bytes(size)]), "u1"), size)
+        records = windows[lengths.cumsum() - lengths].view(layout).ravel()
+        distinct, codes = np.unique(records["texts"], return_inverse=True)
+        examples = np.empty(len(distinct), np.int64)
+        examples[codes] = np.arange(len(codes))
+        texts = Column([_decode(values[at][size:]) for at in examples.tolist()], codes)
         return cls(
             monitor.sla,
             np.fromiter(summaries, object, len(summaries)),
-            np.frombuffer(b"".join([each[:size] for each in summaries.values()]), layout),
+            records,
             texts.map(lambda each: each[0]),
             texts.map(lambda each: each[1]),
-            texts.map(lambda each: each[2]).map(lambda own: tuple(zip(names, own, strict=True))),
+            texts.map(lambda each: each[2:]).map(lambda own: tuple(zip(names, own, strict=True))),
         )
 
     def __len__(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from forecase.events.event import end_of_day, to_datetime
 from forecase.models.baseline import LOOKUP_LEVELS
-from forecase.models.distribution import UNSEEN, Floats
+from forecase.models.distribution import UNSEEN, Floats, Integers
 from forecase.models.model import Model
 from forecase.models.sla.status import OVERDUE
 from forecase.reporting.columns import Column, joined, label_column
@@ -61,14 +61,15 @@ class Forecasts:
         self._labels, self._target = cases.labels.take(rows), Column(names, targets)
 
         is_overdue = cases.status[own] == OVERDUE
-        self._chance = _chance_by(self._ends, model, cases)[own] * ~is_overdue[:, None]
-        chances = self._chance[:, [0, self._sunday]].T
+        self._chance = _chance_by(self._ends, model, cases, rows, targets)
+        self._chance *= cases.risk[own] * ~is_overdue
+        chances = self._chance[[0, self._sunday]]
         terms = (each for p in chances for each in (p, p * (1 - p), p > 0))
-        self._numbers = np.column_stack([np.ones(len(rows)), is_overdue, *terms])
+        self._numbers = np.array([np.ones(len(rows)), is_overdue, *terms]).T
 
     def outlook(self) -> Outlook:
         names = [name for name, _ in next(iter(self._labels.values), ())]
-        daily = np.diff(self._chance.sum(axis=0), prepend=0).round(2).tolist()
+        daily = np.diff(self._chance.sum(axis=1), prepend=0).round(2).tolist()
         return Outlook(
             **msgspec.structs.asdict(self.total()),
             today_ends=to_datetime(self._ends[0]),
@@ -95,30 +96,29 @@ class Forecasts:
         return dict(sorted(found.items(), key=lambda each: (-each[1].week.expected, each[0])))
 
 
-def _chance_by(ends: Floats, model: Model, cases: OpenCases) -> Floats:
-    """[cases, targets, ends]: the risk, times the chance that the clock can run out by then.
+def _chance_by(
+    ends: Floats, model: Model, cases: OpenCases, rows: Integers, targets: Integers
+) -> Floats:
+    """[ends, these targets]: if a clock is to run out, the chance that it does so by then.
 
-    A clock that runs does so at its deadline. One on hold must first go on in time, and the lookup
+    One that runs does so at its deadline. One on hold must first go on in time, and the lookup
     table says how long cases stay at its step.
     """
-    in_time = (cases.deadline[..., None] <= ends).astype(float)
+    chance = (cases.deadline[rows, targets] <= ends[:, None]).astype(float)
+    held = np.flatnonzero(cases.is_on_hold[rows, targets] & (chance[-1] > 0))
     places = {name: place for place, name in enumerate(model.encoder.vocabulary.names)}
-    for index, target in enumerate(cases.sla.targets):
-        held, calendar = (
-            cases.is_on_hold[:, index] & in_time[:, index, -1].astype(bool),
-            target.calendar,
+    groups = cases.activity.codes[rows[held]] * len(cases.sla.targets) + targets[held]
+    for group in np.unique(groups).tolist():
+        (code, index), own = divmod(group, len(cases.sla.targets)), held[groups == group]
+        gaps = model.lookup.gaps[places.get(cases.activity.values[code], UNSEEN)]
+        calendar, last = cases.sla.targets[index].calendar, cases.records["last_event"][rows[own]]
+        slack = calendar.between_many(cases.now, ends[:, None]) - cases.time_left[rows[own], index]
+        by_now, by_then = (
+            np.interp(time - last, gaps, LOOKUP_LEVELS)
+            for time in (cases.now, calendar.after_many(cases.now, slack))
         )
-        for code in np.unique(cases.activity.codes[held]):
-            rows = held & (cases.activity.codes == code)
-            gaps = model.lookup.gaps[places.get(cases.activity.values[code], UNSEEN)]
-            slack = calendar.between_many(cases.now, ends) - cases.time_left[rows, index, None]
-            last = cases.records["last_event"][rows, None]
-            by_now, by_then = (
-                np.interp(time - last, gaps, LOOKUP_LEVELS)
-                for time in (cases.now, calendar.after_many(cases.now, slack))
-            )
-            in_time[rows, index] *= (by_then - by_now) / np.maximum(1 - by_now, 1e-6)
-    return cases.risk[..., None] * in_time
+        chance[:, own] *= (by_then - by_now) / np.maximum(1 - by_now, 1e-6)
+    return chance
 
 
 def _prospect(sums: Floats) -> Prospect:

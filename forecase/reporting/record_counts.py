@@ -6,7 +6,7 @@ order.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta, tzinfo
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -18,7 +18,7 @@ from forecase.events.event import to_datetime
 from forecase.models.case.moves import Move
 from forecase.models.case.state import Result
 from forecase.models.features.vocabulary import FIRST_KNOWN
-from forecase.reporting.columns import Labels
+from forecase.reporting.columns import Column, Labels
 from forecase.reporting.open_cases import OTHER
 from forecase.times import MINUTE
 
@@ -81,38 +81,33 @@ def count_record(
                 counts[missed] += sign * is_missed
                 counts["squared_error"] += sign * (percent - 100 * is_missed) ** 2
 
-    for (month, source, target, labels), sums in _sum_moves(monitor, moves).items():
-        counts = cells[month, "moves", source, "", labels]
-        counts[COUNT + target], counts[SECONDS + target] = sums
+    for cell, target, number, seconds in _sum_moves(monitor, moves):
+        cells[cell][COUNT + target], cells[cell][SECONDS + target] = number, seconds
     changed = ((key, {k: n for k, n in counts.items() if n}) for key, counts in cells.items())
     return {_encode(key).decode(): counts for key, counts in changed if counts}
 
 
 def _sum_moves(
     monitor: "Monitor", moves: Sequence[Move]
-) -> dict[tuple[str, str, str, Labels], list[int]]:
-    """How many there are and their working seconds, by month, both activities and labels."""
+) -> Iterator[tuple[tuple[object, ...], str, int, int]]:
+    """For each cell and activity that is reached: how many moves, and their working seconds."""
     if not moves:
-        return {}
+        return
     vocabulary, calendar = monitor.model.encoder.vocabulary, monitor.sla.targets[0].calendar
     names = ["", OTHER, *map(str, vocabulary.names[FIRST_KNOWN:])]
     sources, left, targets, reached, attributes, signs = zip(*moves, strict=True)
     places = vocabulary.places(np.array([sources, targets], np.uint64)).tolist()
-    waited = np.rint(calendar.between_many(left, reached)).astype(np.int64).tolist()
-    months = [_periods(each // _QUARTER, calendar.zone)[0] for each in reached]
-    values = (
-        [own.get(name, "") if own else "" for own in attributes] for name in monitor.rules.label
-    )
-    sums: defaultdict[tuple[str, ...], list[int]] = defaultdict(lambda: [0, 0])
-    keys = zip(months, *(map(names.__getitem__, each) for each in places), *values, strict=True)
-    for key, seconds, sign in zip(keys, waited, signs, strict=True):
-        own = sums[key]
-        own[0] += sign
-        own[1] += sign * seconds
-    return {
-        (month, source, target, tuple(zip(monitor.rules.label, labels, strict=True))): own
-        for (month, source, target, *labels), own in sums.items()
-    }
+    quarters = Column.of((np.array(reached) // _QUARTER).tolist())
+    months = quarters.map(lambda each: _periods(each, calendar.zone)[0])
+    label_names = monitor.rules.label
+    labels = ([own.get(name, "") if own else "" for own in attributes] for name in label_names)
+    keys = Column.of(zip(months.codes.tolist(), *places, *labels, strict=True))
+    waited = np.rint(calendar.between_many(left, reached))
+    sums = keys.sums(np.column_stack([signs, waited * signs]))
+    for (month, source, target, *own), total in sums.items():
+        named = tuple(zip(label_names, own, strict=True))
+        cell = months.values[month], "moves", names[source], "", named
+        yield cell, names[target], int(total[0]), int(total[1])
 
 
 @lru_cache(maxsize=4_096)

@@ -14,7 +14,7 @@ from forecase.reporting.rules import describe_rules
 from forecase.times import HOUR, MINUTE, describe_duration
 
 UNKNOWN = "-"
-_MAX_TICKS = 6
+_MAX_TICKS = 5
 
 
 def templates(*packages: str) -> jinja2.Environment:
@@ -37,6 +37,7 @@ def templates(*packages: str) -> jinja2.Environment:
         "period": _period,
         "relative": _relative,
         "share": share,
+        "spaced": lambda name: name.replace("_", " "),
     }
     environment.globals |= {
         "calibration_chart": calibration_chart,
@@ -92,7 +93,7 @@ def _period(key: str, short: bool = False) -> str:
     """
     day = date.fromisoformat(f"{key}-01"[:10])
     if len(key) < len("2026-03-02"):
-        return f"{day:%b %y}" if short else f"{day:%B %Y}"
+        return f"{day:%b %Y}" if short else f"{day:%B %Y}"
     return f"{day.day} {day:%b}" if short else f"{day.day} {day:%b %Y}"
 
 

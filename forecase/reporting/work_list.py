@@ -1,10 +1,10 @@
 """The work list: the open cases that pass some filters, in order, and their totals."""
 
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
 
+from forecase.events.messages import OpenStatus
 from forecase.models.distribution import Flags, Floats, Integers
 from forecase.models.sla.status import AT_RISK, FINE, OVERDUE, PAUSED, STATUSES
 from forecase.reporting.columns import Column, label_column
@@ -23,8 +23,8 @@ def urgency_order(cases: OpenCases) -> Floats:
     The groups are: clocks that run and can still be met, paused ones, made-up deadlines, overdue
     targets with the latest first, and no open target.
     """
-    left = cases.time_left
-    urgency = cases.risk / np.sqrt(1 + left.clip(min=0) / LEEWAY)
+    left = cases.time_left.clip(min=0) * ~cases.is_on_hold  # time does not press on a paused clock
+    urgency = cases.risk / np.sqrt(1 + left / LEEWAY)
     group = np.where(cases.is_agreed, cases.is_on_hold, 2)
     late_for = (cases.now - cases.deadline).clip(min=0) / HOUR
     order = np.where(cases.can_be_met, group + (1 - urgency) / 2, 4 - 1 / (1 + late_for))
@@ -69,14 +69,23 @@ class WorkList:
         counts = np.bincount(self._status[self._passes("status")], minlength=len(OPEN_STATUSES))
         return {"open": int(counts.sum())} | dict(zip(OPEN_STATUSES, counts.tolist(), strict=True))
 
-    def breakdown(self, name: str) -> dict[str, Counter[str]]:
+    def breakdown(self, name: str) -> dict[str, dict[OpenStatus, int]]:
         """Each value's statuses under the other filters, those in most trouble first."""
         if name not in self.columns:
             return {}
         rows = self._passes(name, "status")
-        sums = self.columns[name].take(rows).sums(self._status[rows, None] == np.arange(4))
-        ranked = sorted(sums, key=lambda e: (-sums[e][[AT_RISK, OVERDUE]].sum(), -sums[e].sum(), e))
-        return {e: Counter(dict(zip(STATUSES, map(int, sums[e]), strict=False))) for e in ranked}
+        column, kinds = self.columns[name], len(OPEN_STATUSES)
+        cells = np.bincount(
+            (column.codes * kinds + self._status)[rows], None, len(column.values) * kinds
+        )
+        found = [
+            (-own[AT_RISK] - own[OVERDUE], -sum(own), value, own)
+            for value, own in zip(column.values, cells.reshape(-1, kinds).tolist(), strict=True)
+            if any(own)
+        ]
+        return {
+            value: dict(zip(OPEN_STATUSES, own, strict=True)) for *_, value, own in sorted(found)
+        }
 
     def ranked(self, start: int = 0, stop: int | None = None) -> list[tuple[str, int]]:
         """A stretch of the list: each case's id and its target's index. Ids break ties."""

@@ -16,7 +16,7 @@ from forecase.models.distribution import Floats
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import Standings
 from forecase.models.sla.clock import CLOCK, NO_DEADLINE, Clock
-from forecase.models.sla.status import ABSENT, AT_RISK, MET, STATUSES, Readings
+from forecase.models.sla.status import ABSENT, AT_RISK, CANCELLED, MISSED, STATUSES, Readings
 from forecase.models.sla.targets import Phase, Sla, comparable
 
 # Only a case's first risks are kept. Any other choice would depend on how long the case turns out.
@@ -82,9 +82,13 @@ class ResultKeeper:
         value = (then.attributes or {}).get(target.rules.by or "", "")
         short, size = (target.key & 0xFFFF).to_bytes(2, "little"), RISK_DTYPE.itemsize
         risks, clock = case.risks, Clock._make(CLOCK.unpack_from(then.clocks, index * CLOCK.size))
+        if status == ABSENT and clocks.phase.item(row, index) == Phase.CANCELLED:
+            status = CANCELLED
+        elif status == ABSENT and clocks.is_late.item(row, index) and not then.needs_seeding:
+            status = MISSED  # its start was not seen, but what was seen took too long
         result = Result(
             target.name,
-            STATUSES[status] if MET <= status < ABSENT else "unknown",
+            "unknown" if status == ABSENT else STATUSES[status],
             clock.since if clock.phase >= Phase.STOPPED else then.time,  # or its end was inferred
             round(clocks.allowed.item(row, index)),
             round(clocks.used.item(row, index)),

@@ -154,3 +154,12 @@ def test_a_reopened_result_is_taken_back_and_counted_anew(counted):
     assert after(0, "Open", "Triage", "Resolve") == (1, 0)
     assert after(1, "Rework") == (0, 0)
     assert after(100, "Resolve") == after(101, "Close", "Close") == (0, 1)
+
+
+def test_a_case_first_seen_midway_can_be_missed_but_never_met(counted):
+    store, monitor = MemoryStore(), counted[1]
+    for case_id, days in (("quick", 0), ("slow", 30)):
+        steps = [("Investigate", BEGINS), ("Close", BEGINS + days * DAY)]
+        commit(store, monitor, [Event(case_id, *each) for each in steps], 1)
+    own = record_of(store, monitor).targets["default"]
+    assert (own.met, own.missed, own.unknown) == (0, 1, 1)
