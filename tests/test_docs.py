@@ -29,5 +29,7 @@ def test_the_readmes_first_steps_run(tmp_path, monkeypatch):
     Path("tickets.csv").write_text(log)
     (block,) = re.findall(r"```sh\n(forecase init.*?)```", (ROOT / "README.md").read_text(), re.S)
     for line in block.splitlines():
-        output = succeed(*shlex.split(line.partition(">")[0], comments=True)[1:]).stdout
-    assert output.count('"trigger":"event"') == log.count("\n") - 1
+        output = succeed(*shlex.split(line, comments=True)[1:]).stdout
+    _, met, missed, *_ = output.splitlines()[1].split()
+    assert int(met) + int(missed) == log.count(",Close,")
+    assert f"{met} of {int(met) + int(missed)}" in Path("report.html").read_text()
