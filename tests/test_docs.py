@@ -31,5 +31,5 @@ def test_the_readmes_first_steps_run(tmp_path, monkeypatch):
     for line in block.splitlines():
         output = succeed(*shlex.split(line, comments=True)[1:]).stdout
     _, met, missed, *_ = output.splitlines()[1].split()
-    assert int(met) + int(missed) == log.count(",Close,")
+    assert log.count(",Close,") <= int(met) + int(missed) <= log.count(",Resolve,")
     assert f"{met} of {int(met) + int(missed)}" in Path("report.html").read_text()

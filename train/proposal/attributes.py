@@ -20,6 +20,9 @@ _AFTER_THE_FACT = re.compile(
     r"|(\b|_)end(ed|date|time|\b|_)",
     re.I,
 )
+_TEAM = re.compile(r"(team|group|queue|department)(.?name)?$", re.I)
+_ASSIGNEE = re.compile(r"assignee(.?name)?|assigned.?to|owner", re.I)
+MAX_TEAMS = 200
 
 
 def propose_attributes(log: EventLog, leaks: Mapping[str, str]) -> Iterator[Proposal]:
@@ -38,6 +41,17 @@ def propose_attributes(log: EventLog, leaks: Mapping[str, str]) -> Iterator[Prop
         advice = "No leak shows in these, but a weak one would not. Keep only those whose value on "
         advice += "a row was known at that row's time."
         yield Proposal([*chosen.values(), advice], "attribute", list(chosen))
+
+
+def propose_desk(log: EventLog) -> Iterator[Proposal]:
+    """The columns by which the list, the outlook and the record are split."""
+    counts = {str(name): each[each != ""].nunique() for name, each in log.attributes.items()}
+    usable = [name for name, n in counts.items() if n > 1 and not _AFTER_THE_FACT.search(name)]
+    for name in [e for e in usable if _TEAM.search(e) and counts[e] <= MAX_TEAMS][:1]:
+        evidence = f"{name!r} is named like a team. Lists, reports and alerts are split by it."
+        yield Proposal([evidence], "label", [name])
+    for name in [each for each in usable if _ASSIGNEE.fullmatch(each)][:1]:
+        yield Proposal([f"{name!r} is named like the person who has a case."], "assignee", name)
 
 
 def _objection(name: str, values: pd.Series, leaks: Mapping[str, str]) -> str | None:

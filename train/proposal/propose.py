@@ -25,7 +25,7 @@ from forecase.train.proposal.activities import (
     propose_reopenings,
     stays_of,
 )
-from forecase.train.proposal.attributes import propose_attributes
+from forecase.train.proposal.attributes import propose_attributes, propose_desk
 from forecase.train.proposal.columns import propose_columns
 from forecase.train.proposal.settings_file import Proposal, to_toml
 
@@ -67,6 +67,7 @@ def propose_settings(path: Path, reading: LogOptions) -> str:
             reopening,
             propose_pauses(stays, ends),
             propose_attributes(log, leaks),
+            propose_desk(log),
             _times_allowed(log, stays, ends),
         ]
     )

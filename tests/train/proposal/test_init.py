@@ -61,6 +61,7 @@ def test_it_finds_the_columns_ends_reopenings_pauses_and_attributes(resolve):
         "reopen_activity": ["Rework"],
         "pause_activity": [ODD],
         "attribute": ["team", "priority"],
+        "label": ["team"],
     }
     assert "typically 14 days later" in " ".join(text.replace("#", "").split())
     assert "Not 'touches': it gives away how many events" in text
