@@ -15,7 +15,7 @@ from forecase.models.monitor.monitor import Cases, Monitor
 from forecase.models.monitor.reasons.clock_text import describe_clock
 from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import standings_of
-from forecase.models.sla.clock import NO_DEADLINE
+from forecase.models.sla.clock import BY_SLA, NO_DEADLINE
 from forecase.models.sla.status import SOURCES, Reading, Readings
 from forecase.models.sla.targets import Phase
 from forecase.reporting.open_cases import assignee_of
@@ -74,7 +74,8 @@ def rows_of(
         state = snapshot.state
         target, clock = monitor.sla.targets[state.lead], clocks.at(at, state.lead)
         first, *others = explanations[at].reasons
-        reason = others[0] if others else first  # the first is the clock, which `targets` has too
+        # For a plain deadline the first only restates it, and a row already has that.
+        reason = others[0] if others and clock.source != BY_SLA else first
         if len(monitor.sla.targets) > 1 and case.due is not None and clock.source == NO_DEADLINE:
             reason = "no target is open"
         row = Row(
