@@ -5,6 +5,7 @@ log counts, if more than ten cases can still be met. It is busy if that many clo
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -48,7 +49,7 @@ def measure(monitor: Monitor, events: list[Event]) -> pd.DataFrame:
             continue
         clocks = monitor.read_clocks([cases[each] for each in ids], np.full(len(ids), now))
         share, runs = (clocks.used / clocks.allowed)[:, 0], clocks.phase[:, 0] == Phase.RUNNING
-        tops = {
+        tops: dict[str, Iterable[str]] = {
             "top ten of the list": [each for each, _ in desk.work_list(Query()).ranked(0, TOP)],
             "by share of time used": ids[np.argsort(-share)[:TOP]],
             "the same, paused ones last": ids[np.argsort(-share * runs)[:TOP]],

@@ -12,7 +12,7 @@ import pandas as pd
 
 from forecase.config.settings import LogOptions
 from forecase.errors import ForecaseError
-from forecase.events.event import Event, to_datetime, to_seconds
+from forecase.events.event import LATEST, Event, to_datetime, to_seconds
 from forecase.events.messages import Alert
 from forecase.events.synced import NOTICES
 from forecase.models.case.state import Case
@@ -23,7 +23,7 @@ from forecase.reporting.desk import Desk
 from forecase.reporting.open_cases import OpenCases, summarise
 from forecase.reporting.record import RecordTable
 from forecase.reporting.record_counts import add_counts, count_record
-from forecase.times import CLOCK_SKEW
+from forecase.times import CLOCK_SKEW, LEAP
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +86,8 @@ def _present(events: Sequence[Event], as_of: datetime | None, zone: tzinfo) -> f
     if (now := to_seconds(as_of, zone)) < events[0].time:
         first = to_datetime(events[0].time).astimezone(zone)
         raise ForecaseError(f"The log begins at {first:%Y-%m-%d %H:%M}. Give a later --as-of.")
+    if now > LATEST - LEAP:
+        raise ForecaseError("That --as-of leaves no week ahead. Give an earlier one.")
     return now
 
 
