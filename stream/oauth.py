@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import requests
@@ -20,7 +21,9 @@ def provider_session(
     trusted = ssl.get_default_verify_paths().cafile or True
     try:
         with OAuth2Session(client_id, secret, default_timeout=TIMEOUT_SECONDS, **how) as session:
-            session.verify = trusted
+            # On each request, as REQUESTS_CA_BUNDLE would win over the session's setting.
+            # A redirect could lead a secret, or the request for keys, away from TLS.
+            session.request = partial(session.request, verify=trusted, allow_redirects=False)  # type: ignore[method-assign]
             yield session
     except (requests.RequestException, ValueError, KeyError) as error:
         raise OutageError(

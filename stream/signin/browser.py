@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 SIGN_IN, CALLBACK, SIGN_OUT = "/sign-in", "/signed-in", "/sign-out"
 ATTEMPT_SECONDS = 600
+MAX_ATTEMPT_BYTES = 3_000
 _NOTICE = templates("forecase.stream.signin").get_template("notice.html")
 
 T = TypeVar("T")
@@ -69,7 +70,12 @@ class OpenIdSignIn:
     async def sign_in(self, request: web.Request) -> web.Response:
         attempt, target = Attempt.new(), quote(_own_path(request.query.get("next", "")), safe="")
         response = _redirect(await self._at_provider(lambda: self._provider.sign_in_url(attempt)))
-        # One for each attempt, since several tabs may sign in at once.
+        # One for each attempt, since several tabs may sign in at once. But a server takes only
+        # so long a header, and abandoned ones must not lock a browser out.
+        earlier = {k: v for k, v in request.cookies.items() if k.startswith(f"{self._cookie}-")}
+        if sum(len(name + value) for name, value in earlier.items()) > MAX_ATTEMPT_BYTES:
+            for name in earlier:
+                self._set_cookie(response, name, "", 0)
         value = f"{attempt.nonce}:{attempt.verifier}:{target}"
         self._set_cookie(response, f"{self._cookie}-{attempt.state}", value, ATTEMPT_SECONDS)
         return response
@@ -148,7 +154,7 @@ def _own_path(text: str) -> str:
     ('/case?id=T%201', '/', '/')
     """
     is_own = re.fullmatch(r"(/[\w-]+)*(/|\.csv)?(\?[!-~]*)?", text, re.ASCII)
-    return text if is_own and text.startswith("/") and len(quote(text)) < 2_000 else "/"
+    return text if is_own and text.startswith("/") and len(quote(text, safe="")) < 2_000 else "/"
 
 
 def _failure(message: str) -> web.Response:

@@ -93,7 +93,7 @@ def test_prometheus_looks_up_a_name_that_all_workers_have(stack):
     (lookup,) = job["dns_sd_configs"]
     for name in WORKERS:
         assert stack[name]["networks"]["default"]["aliases"] == lookup["names"]
-        assert f"--http 0.0.0.0:{lookup['port']}" in stack[name]["command"][-1]
+        assert f"--http 0.0.0.0:{lookup['port']} --proxy-signs-in" in stack[name]["command"][-1]
 
 
 def test_grafana_is_given_the_dashboards_and_opens_on_deadline_risk(stack):

@@ -1,9 +1,11 @@
 """Who is let in under each setting, on a site with one route of cases and no worker behind it."""
 
 import asyncio
+import ssl
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -12,6 +14,7 @@ from aiohttp import web
 from joserfc import jwt
 from joserfc.jwk import OctKey, RSAKey
 
+from deploy.servers import Secrets
 from forecase.config.settings import WorkerOptions
 from forecase.config.sign_in import SignInOptions
 from forecase.errors import ForecaseError
@@ -188,6 +191,12 @@ def test_an_answer_counts_only_in_the_browser_that_asked_and_once(site, options)
     assert ask(f"{other_client}/new", cookies=finished.cookies).status_code == 401
 
 
+def test_abandoned_attempts_do_not_lock_a_browser_out(site, options):
+    url = f"{site(options)}/sign-in?next=/?q={'a' * 1_500}"
+    with requests.Session() as browser:
+        assert {browser.get(url, allow_redirects=False).status_code for _ in range(9)} == {303}
+
+
 def test_behind_tls_the_cookie_is_for_that_host_alone(site, options):
     url = site(options, page_url="https://localhost/desk")
     location = ask(f"{url}/new?q=a%20b", headers=HTML).headers["Location"]
@@ -216,6 +225,20 @@ def test_the_doctor_says_who_can_get_in(options, provider, page_url):
     }.items():
         with pytest.raises(ForecaseError, match=words):
             check_sign_in(changed_worker, changed, labels)
+
+
+def test_a_providers_certificate_is_checked_against_ssl_cert_file(tmp_path, monkeypatch):
+    secrets, context = Secrets.create(tmp_path), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(secrets.certificate_file, secrets.key_file)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(secrets.client_certificate_file))
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        options = SignInOptions(f"https://127.0.0.1:{server.server_port}", "page")
+        for words in "certificate verify failed", "status 501":
+            threading.Thread(target=server.handle_request, daemon=True).start()
+            with pytest.raises(ForecaseError, match=words):
+                check_sign_in(WorkerOptions(), options, [])
+            monkeypatch.setenv("SSL_CERT_FILE", str(secrets.ca_file))
 
 
 def test_settings_that_would_be_ignored_or_are_weak_are_refused(provider):
