@@ -1,4 +1,4 @@
-"""What a worker's Kafka account must be allowed. docs/operations.md lists every command's needs."""
+"""What a worker's Kafka account must be allowed. docs/security.md lists every command's needs."""
 
 from forecase.stream.kafka.topics import ERASED, Topics
 

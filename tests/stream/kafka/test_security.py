@@ -43,7 +43,7 @@ from tests.support.deployment import (
     wait_until,
 )
 
-OPERATIONS = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
+SECURITY = (Path(__file__).parents[3] / "docs" / "security.md").read_text()
 REDIS_PASSWORD = "hush/hush@#"
 TOKEN_SECONDS = 10
 
@@ -107,7 +107,7 @@ def grant(server, rights, user="forecase", pattern=ResourcePatternType.LITERAL):
 
 
 def documented_rights(process):
-    rows = re.findall(r"^\| (topic|group) `P([.\w]*)`.*?\| (.*?) \|", OPERATIONS, re.MULTILINE)
+    rows = re.findall(r"^\| (topic|group) `P([.\w]*)`.*?\| (.*?) \|", SECURITY, re.MULTILINE)
     return [
         (kind, process + end, each) for kind, end, rights in rows for each in rights.split(", ")
     ]
@@ -118,7 +118,7 @@ def signed_in(secure_kafka, secure_redis, secrets, registry, tmp_path, monkeypat
     """The settings are in variables. The deployment itself comes by the plain ports, as root."""
     deployment = Deployment(secure_kafka.address, secure_redis.url, None, tmp_path)
     process = deployment.process
-    (rule,) = re.findall(r"^ACL SETUSER forecase on .*", OPERATIONS, re.MULTILINE)
+    (rule,) = re.findall(r"^ACL SETUSER forecase on .*", SECURITY, re.MULTILINE)
     with RedisClient.from_url(secure_redis.url) as client:
         words = rule.replace("~P:", f"~{process}:").replace("PASSWORD", REDIS_PASSWORD).split()
         client.execute_command(*words)

@@ -23,7 +23,7 @@ from tests.support.audit import Audit, Findings
 from tests.support.commands import call
 from tests.support.deployment import Deployment, wait_until
 
-OPERATIONS = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
+SECURITY = (Path(__file__).parents[3] / "docs" / "security.md").read_text()
 EVENTS = simulate(20)
 IDS = sorted({each.case_id for each in EVENTS})
 
@@ -121,7 +121,7 @@ def test_the_documented_user_passes_the_doctor_and_one_with_fewer_rights_does_no
     kind, request, secrets
 ):
     group = request.getfixturevalue(kind)
-    rule = " ".join(re.findall(r"^ACL SETUSER forecase (.*)", OPERATIONS, re.MULTILINE))
+    rule = " ".join(re.findall(r"^ACL SETUSER forecase (.*)", SECURITY, re.MULTILINE))
     rule = rule.replace("~P:", "~least:").replace("{P}", "{least}").replace("PASSWORD", "hush")
     url = group.url.replace(f":{secrets.password}@", "forecase:hush@")
     for node in group.nodes:
