@@ -15,7 +15,7 @@ import pandas as pd
 
 from forecase import logs
 from forecase.config.keywords import read_keywords, read_many, read_one, read_switch
-from forecase.config.parsers import device_name, one_of, seed_number
+from forecase.config.parsers import device_name, one_of, outcome_pair, seed_number
 from forecase.config.settings import LogOptions, Rules, WorkerOptions
 from forecase.errors import ForecaseError
 from forecase.events.messages import Alert
@@ -35,6 +35,7 @@ __all__ = [
     "ForecaseError",
     "alerts",
     "evaluate",
+    "likely_paths",
     "load_model",
     "open_cases",
     "outlook",
@@ -63,6 +64,7 @@ def train_model(
     log: Log,
     *,
     attribute: str | Iterable[str] = (),
+    outcome: str | Iterable[str] | Mapping[str, str | list[str]] = (),
     all_finished: bool = False,
     model: str = "default",
     paper: bool = False,
@@ -84,6 +86,7 @@ def train_model(
         read_switch("paper", paper),
         read_one("clusters", clusters, parse_clusters) if clusters else None,
         str(pretrained) if pretrained else None,
+        read_many("outcome", outcome, outcome_pair),
     )
     device = read_one("device", device, device_name)
     events = read_for_training([_source(log)], reading, recipe)
@@ -143,6 +146,23 @@ def open_cases(
     (worker,) = read_keywords({"ticket_url": ticket_url}, WorkerOptions)
     desk = run_log(monitor, _source(log), reading, _moment(as_of), True).desk(worker.ticket_url)
     return struct_frame(Row, desk.page(desk.work_list(query)), monitor.rules.label)
+
+
+def likely_paths(
+    model: "Model",
+    log: Log,
+    *,
+    case_id: str | Iterable[str] = (),
+    as_of: Moment = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The steps ahead of the open cases, or of those named, as one row a step."""
+    from forecase.offline.desk import run_log
+    from forecase.offline.frames import path_frame
+
+    monitor, reading = _monitor(model, options, likely_paths.__kwdefaults__ or ())
+    run = run_log(monitor, _source(log), reading, _moment(as_of), only_open=True)
+    return path_frame(run.likely_paths(read_many("case_id", case_id)))
 
 
 def outlook(model: "Model", log: Log, *, as_of: Moment = None, **options: Any) -> pd.DataFrame:

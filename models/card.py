@@ -24,6 +24,12 @@ SCORE_TITLES = {
 }
 
 
+def shown_scores(scores: Scores, risk: bool) -> list[str]:
+    """The names of the scores of the `risk`, or else of all others that this model has."""
+    names = (each for each in SCORE_TITLES if each in scores or not each.startswith("outcome"))
+    return [each for each in names if each.startswith("risk") == risk]
+
+
 def show_score(name: str, value: float | None) -> str:
     if value is None:
         return "-"

@@ -53,7 +53,7 @@ def model():
 @pytest.fixture(scope="session")
 def desk_model():
     """Trained on the same desk under working hours, pauses and two named targets."""
-    recipe = Recipe(desk.RULES, attributes=("priority", "team"))
+    recipe = Recipe(desk.RULES, attributes=("priority", "team"), outcomes=("escalated=Escalate",))
     return train_model(desk.desk_events(800, finish=False), recipe, "cpu").model
 
 

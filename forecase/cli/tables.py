@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from forecase.cli.console import printable, table
 from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.messages import Alert, Prediction
-from forecase.models.card import SCORE_TITLES, Card, Scores, show_score
+from forecase.models.card import SCORE_TITLES, Card, Scores, show_score, shown_scores
 from forecase.times import DAY, describe_duration
 
 if TYPE_CHECKING:
@@ -29,10 +29,8 @@ def importance_table(card: Card) -> str:
 def score_table(heading: str, columns: Mapping[str, Scores], risk: bool = False) -> str:
     """The scores of the `risk`, or else all the others."""
     rows = [
-        [title, *(show_score(name, scores.get(name)) for scores in columns.values())]
-        for name, title in SCORE_TITLES.items()
-        if name.startswith("risk") == risk
-        and (not name.startswith("outcome") or any(name in each for each in columns.values()))
+        [SCORE_TITLES[name], *(show_score(name, each.get(name)) for each in columns.values())]
+        for name in shown_scores(next(iter(columns.values())), risk)
     ]
     return table([[heading, *columns], *rows])
 

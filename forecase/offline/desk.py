@@ -18,11 +18,13 @@ from forecase.events.synced import NOTICES
 from forecase.models.case.state import Case
 from forecase.models.case.update import CaseUpdater
 from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.monitor.paths import PathStep
 from forecase.offline.inputs import read_for_predicting
 from forecase.reporting.desk import Desk
 from forecase.reporting.open_cases import OpenCases, summarise
 from forecase.reporting.record import RecordTable
 from forecase.reporting.record_counts import add_counts, count_record
+from forecase.reporting.rows import as_of_now
 from forecase.times import CLOCK_SKEW, LEAP
 
 logger = logging.getLogger(__name__)
@@ -51,6 +53,16 @@ class LogRun:
 
     def cases(self, case_ids: Sequence[str]) -> Cases:
         return {each: self.states[each] for each in case_ids if each in self.states}
+
+    def likely_paths(self, case_ids: Sequence[str] = ()) -> dict[str, list[PathStep]]:
+        """Of these cases, or else of all that are open."""
+        watched = [key for key, case in self.states.items() if case.due is not None]
+        if missing := set(case_ids) - set(watched):
+            raise ForecaseError(f"No open case is named {min(missing)!r}. Check it, and as_of.")
+        cases = self.cases(case_ids or watched).items()
+        snapshots = [as_of_now(self.monitor, *each, self.as_of) for each in cases]
+        paths = self.monitor.likely_paths(snapshots) if snapshots else []
+        return {each.case_id: path for each, path in zip(snapshots, paths, strict=True)}
 
 
 def run_log(

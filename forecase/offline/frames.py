@@ -1,15 +1,16 @@
-"""Predictions, alerts, open cases, results and the outlook as flat DataFrames."""
+"""Predictions, alerts, open cases, paths, results and the outlook as flat DataFrames."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 import pandas as pd
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from forecase.events.event import to_datetime
 from forecase.events.messages import Alert, Prediction, Quantiles
 from forecase.models.case.state import Case
+from forecase.models.monitor.paths import PathStep
 from forecase.reporting.outlook import Breaches, Outlook, Prospect
 from forecase.reporting.rows import Row
 
@@ -56,6 +57,15 @@ def result_frame(cases: Mapping[str, Case], labels: Sequence[str]) -> pd.DataFra
     return frame.sort_values(["stopped", "case_id"], ignore_index=True)
 
 
+def path_frame(paths: Mapping[str, Sequence[PathStep]]) -> pd.DataFrame:
+    rows = [
+        (case_id, ahead, *astuple(step))
+        for case_id, path in paths.items()
+        for ahead, step in enumerate(path, 1)
+    ]
+    return pd.DataFrame(rows, columns=["case_id", "ahead", *PathStep.__struct_fields__])
+
+
 def outlook_frame(outlook: Outlook) -> pd.DataFrame:
     groups: dict[str, Mapping[str, Prospect]] = {"all": {"": outlook}, "target": outlook.by_target}
     groups |= {f"labels.{name}": each for name, each in outlook.by_label.items()}
@@ -76,6 +86,8 @@ def _row(struct: msgspec.Struct) -> dict[str, Any]:
             row[name] = {each.activity: each.probability for each in value}
         elif name in ("labels", "outcomes"):
             row |= {f"{name}.{key}": each for key, each in value.items()}
+        elif name == "factors":
+            row[name] = list(map(asdict, value))
         elif name == "targets":
             for target, standing in value.items():
                 row |= {f"targets.{target}.{key}": each for key, each in asdict(standing).items()}

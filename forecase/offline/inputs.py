@@ -45,6 +45,9 @@ def read_for_training(
         each.setting(role): getattr(each, role) for each in targets for role in ("start", "stop")
     }
     activities = _activities(read)
+    outcomes = [each.partition("=")[2] for each in recipe.outcomes]
+    for message in _missing("--outcome", outcomes, activities):
+        raise ForecaseError(message)
     for flag, names in needed.items():
         if names and activities.isdisjoint(names):
             raise ForecaseError(next(_missing(flag, names, activities)))

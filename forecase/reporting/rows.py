@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from forecase.events.event import to_datetime
-from forecase.events.messages import DeadlineSource, OpenStatus, TargetStanding
+from forecase.events.messages import DeadlineSource, Factor, OpenStatus, TargetStanding
 from forecase.models.case.state import Case
 from forecase.models.monitor.monitor import Cases, Monitor
 from forecase.models.monitor.reasons.clock_text import describe_clock
@@ -50,6 +50,7 @@ class Row(msgspec.Struct, gc=False):
     needs_seeding: bool
     assignee: str
     ticket_url: str | None
+    factors: list[Factor]
 
 
 def rows_of(
@@ -98,6 +99,7 @@ def rows_of(
             needs_seeding=state.needs_seeding,
             assignee=assignee_of(case, monitor.rules),
             ticket_url=ticket_url and ticket_url.replace("{case_id}", quote(snapshot.case_id, "")),
+            factors=explanations[at].factors,
         )
         rows.append(row)
     return rows

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from forecase.events.event import to_datetime
 from forecase.events.messages import Prediction
 from forecase.models.case.state import Case
+from forecase.models.monitor.paths import PathStep
 from forecase.models.sla.clock import SENT, clocks_of
 from forecase.reporting.desk import Desk
 from forecase.reporting.query import OPEN_STATUSES
@@ -34,6 +35,7 @@ class Detail(Row):
     rules: dict[str, dict[str, str]]  # for each of its targets, in words
     forecast: Prediction | None  # as of `checked`; a case that is over has none
     reasons: list[str]
+    path: list[PathStep]  # the likely one, also as of `checked`
     partial: bool  # it was first seen midway
 
 
@@ -51,7 +53,7 @@ def look_up(desk: Desk, store: Store, case_id: str) -> Detail:
     (row,) = rows_of(monitor, {case_id: case}, desk.now, ticket_url=desk.ticket_url)
     ended: datetime | None = None if case.ended_at is None else to_datetime(case.ended_at)
     present = as_of_now(monitor, case_id, case, desk.now)
-    assessed = monitor.assess([monitor.last_snapshot(case_id, case), present])
+    assessed = monitor.assess([checked := monitor.last_snapshot(case_id, case), present])
     forecast = assessed.predictions[0]
     ((reasons, _),) = monitor.explain([present], assessed.clocks.of_rows(slice(1, 2)))
     if case.is_taken_as_finished:
@@ -68,6 +70,7 @@ def look_up(desk: Desk, store: Store, case_id: str) -> Detail:
         rules=_rules(desk, present.state, row),
         forecast=None if ended else forecast,
         reasons=reasons,
+        path=monitor.likely_paths([checked])[0],
         partial=forecast.partial,
     )
 

@@ -40,7 +40,7 @@ def test_training_gets_what_it_gets_from_the_command(tickets, monkeypatch):
 
     monkeypatch.setattr(pipeline, "train_model", note)
     options = {"end_activity": "Close", "attribute": "team", "seed": 7, "device": "cpu"}
-    options |= {"model": "cqrnn", "clusters": "kmeans:2"}
+    options |= {"model": "cqrnn", "clusters": "kmeans:2", "outcome": "hard=Escalate"}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     call("train", tickets, "--all-finished", *flags)
     with pytest.raises(forecase.ForecaseError, match="noted"):
@@ -64,6 +64,25 @@ def test_predictions_are_those_of_the_command(tickets, registry, model):
         listed = [tuple(each.values()) for each in message["next_activities"]]
         assert list(row.next_activities.items()) == listed
         assert row.next_probability == listed[0][1]
+
+
+def test_an_outcome_must_name_an_activity_of_the_log(tickets):
+    with pytest.raises(forecase.ForecaseError, match="Did you mean 'Escalate'"):
+        forecase.train_model(tickets, outcome={"hard": ["Escalated"]})
+    with pytest.raises(forecase.ForecaseError, match="not written as NAME=ACTIVITY"):
+        forecase.train_model(tickets, outcome="hard=")
+
+
+def test_each_open_case_has_a_path_and_each_prediction_its_outcomes(tickets, desk_model):
+    paths = forecase.likely_paths(desk_model, tickets)
+    assert set(paths["case_id"]) == set(forecase.open_cases(desk_model, tickets)["case_id"])
+    assert set(paths.groupby("case_id")["activity"].last()) == {"Close"}
+    one = forecase.likely_paths(desk_model, tickets, case_id=paths["case_id"][0])
+    assert_frame_equal(one, paths[paths["case_id"] == paths["case_id"][0]])
+    with pytest.raises(forecase.ForecaseError, match="No open case is named 'T-0'"):
+        forecase.likely_paths(desk_model, tickets, case_id="T-0")
+    chances = forecase.predict(desk_model, tickets).groupby("activity")["outcomes.escalated"]
+    assert chances.min()["Escalate"] == 1 and 0.1 < chances.mean()["Open"] < 0.4
 
 
 def test_a_pm4py_frame_is_read_like_the_file_and_left_alone(tickets, model):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from forecase.models.card import SCORE_TITLES, Scores, show_score
+from forecase.models.card import SCORE_TITLES, Scores, show_score, shown_scores
 from forecase.reporting.charts import Axis, Chart, Labeller, chart, is_known
 from forecase.reporting.rendering import UNKNOWN, share, templates
 from forecase.times import DAY, describe_duration
@@ -53,9 +53,7 @@ ERRORS: dict[str, tuple[str, Labeller]] = {
 
 def _compare(model: Scores, lookup: Scores, risk: bool) -> Iterator[tuple[str, str, str, str]]:
     """Each score of the `risk`, or each other: its title, both figures, and which is better."""
-    for name in (each for each in SCORE_TITLES if each.startswith("risk") == risk):
-        if name.startswith("outcome") and name not in model:
-            continue
+    for name in shown_scores(model, risk):
         own, rival = model.get(name), lookup.get(name)
         shown = [show_score(name, each) if is_known(each) else UNKNOWN for each in (own, rival)]
         better = ""

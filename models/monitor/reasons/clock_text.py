@@ -41,7 +41,7 @@ def _passed(deadline: str, clock: Reading, now: float) -> str:
     return f"its {deadline} passed {f'{describe_duration(ago)} ago' if ago >= 1 else 'just now'}"
 
 
-def describe_allowance(target: Target, allowed: float) -> str:
+def describe_time_allowed(target: Target, allowed: float) -> str:
     """Such as "8 working hours"."""
     size, name = _unit(target, allowed)
     return f"{round(allowed / size, 1):,.10g} {name}"

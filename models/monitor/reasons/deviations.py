@@ -14,7 +14,7 @@ from forecase.models.case.state import TOTAL
 from forecase.models.distribution import UNSEEN
 from forecase.models.features.encoder import RESOURCE_INPUTS, attribute_inputs
 from forecase.models.model import Model
-from forecase.models.monitor.reasons.clock_text import describe_allowance
+from forecase.models.monitor.reasons.clock_text import describe_time_allowed
 from forecase.models.monitor.reasons.counterfactuals import Deviation, History
 from forecase.models.sla.clock import BY_SLA, SENT
 from forecase.models.sla.targets import Sla, Target
@@ -119,7 +119,9 @@ class Deviations:
                 continue
             text, more = f"{name} is {value}", usual - clock.allowed if name == by else 0.0
             if more > 0:
-                own, other = (describe_allowance(target, each) for each in (clock.allowed, usual))
+                own, other = (
+                    describe_time_allowed(target, each) for each in (clock.allowed, usual)
+                )
                 text += f", which allows {own}; half of the cases are allowed {other} or more"
             elif name not in self._attributes:
                 continue

@@ -86,6 +86,9 @@ def test_a_case_page_says_what_it_cannot_show_or_promise(tab):
     expect(tab.locator("#deadline strong")).to_have_text("in 300 days")
     expect(tab.locator("#reasons")).to_contain_text("300 days left of the 301 days allowed")
     expect(tab.locator(".notice:visible")).to_have_count(0)
+    expect(tab.locator("#path tr").last).to_contain_text("Close")
+    tab.goto("/case?id=T-late")
+    expect(tab.locator("#reasons li").nth(1)).to_contain_text("% of the risk")
 
     for path in ("/case?id=T-typical", "/?q=T-typical"):
         tab.goto(path)

@@ -75,6 +75,7 @@ def test_what_can_be_saved_comes_first_and_the_totals_are_the_gauges(worker):
     assert len(risks) == 50 and risks == sorted(risks, reverse=True)
 
     (late,) = cases(worker, status="overdue")["cases"]
+    assert late.pop("factors")[0]["text"] == late["reason"]
     assert late.pop("reason").startswith("quiet for 6 days after Assign; half of the cases")
     assert late["deadline"] <= late.pop("checked") <= late["as_of"]
     clock = late.pop("targets")["default"]
@@ -172,6 +173,9 @@ def test_a_case_has_the_forecast_that_was_published(desk, worker):
     assert forecast["next_activities"][0]["activity"] == "Resolve"
     assert (detail["state"], detail["status"], detail["earlier_events"]) == ("open", "at_risk", 0)
     assert detail["reasons"][0].endswith("left of the 31 hours allowed")
+    assert detail["factors"][0]["kind"] == "deadline"
+    assert [each["activity"] for each in detail["path"]] == ["Resolve", "Close"]
+    assert detail["path"][-1]["time"] == forecast["expected_end"]
     assert [(each["activity"], each["timestamp"]) for each in detail["events"]] == [
         (event.activity, stamp(event.time)) for event in DESK if event.case_id == "T-tight"
     ]
