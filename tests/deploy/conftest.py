@@ -57,7 +57,10 @@ def scraped(kafka, redis, _first_registry, tmp_path_factory):
             scraped = Scraped(live.process, events, workers, prometheus)
             # Rates need a scrape from before the events.
             wait_until(lambda: scraped.values("forecase_partitions") == [2, 2])
-            live.send([*events[:-2], *[b"not an event"] * 50])
+            live.send(events[:500])
+            # A label's counters appear with its first result, and so need a scrape of their own.
+            wait_until(lambda: scraped.values("sum(forecase_events_total)") == [500])
+            live.send([*events[500:-2], *[b"not an event"] * 50])
             live.send(events[-2:], partition=0)
             wait_until(lambda: scraped.values("sum(forecase_events_total)") == [len(events)])
             wait_until(lambda: scraped.values("sum(forecase_rejections_total)") == [50])
