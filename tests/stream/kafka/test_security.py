@@ -209,6 +209,21 @@ def test_evaluate_uses_the_embedded_broker_unless_it_may_create_topics(
     assert caplog.text.count("may not create topics") == 1
 
 
+def test_a_list_of_erased_cases_that_is_hidden_is_not_taken_for_empty_after_an_erasure(
+    signed_in, secure_kafka, secrets
+):
+    with Topics(signed_in.options) as topics:
+        ErasedTopic(topics).add(erased := ErasedCases.of(["T-1"]))
+    user = {"kafka_username": secrets.username, "kafka_password": secrets.password}
+    how = {"kafka_ca": str(secrets.ca_file), "kafka_sasl": "PLAIN", **user}
+    with Topics(KafkaOptions(os.environ["FORECASE_KAFKA"], signed_in.process, **how)) as topics:
+        assert not ErasedTopic(topics).read()
+        with pytest.raises(NotAllowedError, match="may not use the topic"):
+            ErasedTopic(topics).read(is_expected=True)
+        grant(secure_kafka, documented_rights(signed_in.process))
+        assert ErasedTopic(topics).read(is_expected=True) == erased
+
+
 def test_each_missing_right_is_named(signed_in, secure_kafka, monkeypatch):
     process = signed_in.process
     rights = [("events", "READ"), ("alerts", "WRITE"), ("predictions", "READ")]
@@ -221,6 +236,7 @@ def test_each_missing_right_is_named(signed_in, secure_kafka, monkeypatch):
         f"may not use the topic {process}.rejected",
         f"may not use the consumer group {process}",
         f"note    {process}.seeds",
+        f"note    {process}.erased",
         f"note    {process}.events settings: cannot be checked",
     ):
         assert words in result.stdout

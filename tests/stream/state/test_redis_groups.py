@@ -4,6 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from redis import Redis as RedisClient
@@ -11,8 +12,10 @@ from redis.crc import key_slot
 
 from deploy.servers import RedisCluster, RedisSentinel, Secrets, free_port
 from forecase.errors import ForecaseError
+from forecase.events.erased import ErasedCases
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import simulate
+from forecase.stream.checkpoint.erasure import remove_erased
 from forecase.stream.doctor.findings import Note
 from forecase.stream.doctor.redis_checks import check_redis, check_sentinels
 from forecase.stream.errors import OutageError
@@ -84,6 +87,10 @@ def test_processes_spread_over_a_clusters_shards_and_each_stays_on_one(cluster, 
         store, control = RedisStore(cluster.url, process), RedisStore(redis.url, f"as-{process}")
         commit([control, store], model, EVENTS[:-20])
         assert contents(store) == contents(control)
+        for each in store, control:
+            remove_erased(SimpleNamespace(read=lambda is_expected: ErasedCases.of(IDS[:2])), each)
+        assert contents(store) == contents(control)
+        assert store.states(IDS[:2]) == [None, None]
         homes.add(home := primary_of(store, cluster))
         tagged = client(home).keys(f"{{{process}}}:*")
         untagged = client(redis).keys(f"as-{process}:*")
