@@ -25,11 +25,15 @@ _ASSIGNEE = re.compile(r"assignee(.?name)?|assigned.?to|owner", re.I)
 MAX_TEAMS = 200
 
 
-def propose_attributes(log: EventLog, leaks: Mapping[str, str]) -> Iterator[Proposal]:
+def propose_attributes(
+    log: EventLog, leaks: Mapping[str, str], has_pseudonyms: bool
+) -> Iterator[Proposal]:
     """`leaks` has what each attribute that was found out gives away."""
     chosen, left_out = {}, []
     for name, values in log.attributes.items():
-        if reason := _objection(str(name), values, leaks):
+        if has_pseudonyms and _ASSIGNEE.fullmatch(str(name)):
+            left_out.append(f"Not {name!r}: it would keep people's names beside their pseudonyms.")
+        elif reason := _objection(str(name), values, leaks):
             left_out.append(f"Not {name!r}: {reason}.")
         else:
             counts = values[values != ""].value_counts()
@@ -43,7 +47,7 @@ def propose_attributes(log: EventLog, leaks: Mapping[str, str]) -> Iterator[Prop
         yield Proposal([*chosen.values(), advice], "attribute", list(chosen))
 
 
-def propose_desk(log: EventLog) -> Iterator[Proposal]:
+def propose_desk(log: EventLog, has_pseudonyms: bool) -> Iterator[Proposal]:
     """The columns by which the list, the outlook and the record are split."""
     counts = {str(name): each[each != ""].nunique() for name, each in log.attributes.items()}
     usable = [name for name, n in counts.items() if n > 1 and not _AFTER_THE_FACT.search(name)]
@@ -51,7 +55,9 @@ def propose_desk(log: EventLog) -> Iterator[Proposal]:
         evidence = f"{name!r} is named like a team. Lists, reports and alerts are split by it."
         yield Proposal([evidence], "label", [name])
     for name in [each for each in usable if _ASSIGNEE.fullmatch(each)][:1]:
-        yield Proposal([f"{name!r} is named like the person who has a case."], "assignee", name)
+        evidence = f"{name!r} is named like the person who has a case. Its values are stored as "
+        evidence += "they are, also with no_resources or pseudonyms."
+        yield Proposal([evidence], "assignee", name, is_active=not has_pseudonyms)
 
 
 def _objection(name: str, values: pd.Series, leaks: Mapping[str, str]) -> str | None:

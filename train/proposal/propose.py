@@ -53,7 +53,7 @@ def propose_settings(path: Path, reading: LogOptions) -> str:
     recipe = Recipe(rules, tuple(log.attributes.columns))
     leaks = find_leaks(prepare(events, recipe, random).examples)
 
-    summary = log.summary()
+    summary, has_pseudonyms = log.summary(), reading.pseudonym_key is not None
     heading = (
         f"Proposed by `forecase init` from {path.name}: {summary['cases']:,} cases and "
         f"{summary['events']:,} events, from {summary['first'][:10]} to {summary['last'][:10]}. "
@@ -66,8 +66,8 @@ def propose_settings(path: Path, reading: LogOptions) -> str:
             [ending],
             reopening,
             propose_pauses(stays, ends),
-            propose_attributes(log, leaks),
-            propose_desk(log),
+            propose_attributes(log, leaks, has_pseudonyms),
+            propose_desk(log, has_pseudonyms),
             _times_allowed(log, stays, ends),
         ]
     )

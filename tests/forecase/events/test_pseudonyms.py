@@ -1,12 +1,14 @@
 """Pseudonyms, however a record is read. tests/stream/erasure searches the stores for names."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from forecase.config.settings import LogOptions, SourceOptions
 from forecase.errors import ForecaseError
@@ -50,12 +52,20 @@ def test_names_beside_pseudonyms_are_refused():
         key_id_among([pseudonyms.of("Ann"), "Bob"])
 
 
+def test_init_writes_no_key_and_keeps_no_assignees_name_beside_pseudonyms(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    events = [replace(each, attributes={"assignee": each.resource}) for each in simulate(30)]
+    proposed = succeed("init", export(Path("log.csv"), events), FORECASE_PSEUDONYM_KEY=KEY).stdout
+    assert KEY not in proposed
+    assert '# assignee = "assignee"' in proposed
+    assert "assignee" not in tomllib.loads(proposed).get("attribute", [])
+
+
 def test_a_model_is_used_only_with_its_own_key(registry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     log, own = export(Path("log.csv"), simulate(30)), ["--registry", "own"]
     assert "trained on resources' names" in refusal("predict", log, FORECASE_PSEUDONYM_KEY=KEY)
     assert "at least 16" in refusal("inspect", log, FORECASE_PSEUDONYM_KEY="short")
-    assert KEY not in succeed("init", log, "--print", FORECASE_PSEUDONYM_KEY=KEY).stdout
 
     succeed("train", log, *own, FORECASE_PSEUDONYM_KEY=KEY)
     succeed("predict", log, *own, FORECASE_PSEUDONYM_KEY=KEY)

@@ -24,13 +24,15 @@ from redis import Redis as RedisClient
 
 from deploy.servers import Client, Kafka, OpenIdProvider, Redis, Secrets, credentials, free_port
 from forecase.config.settings import KafkaOptions
+from forecase.events.erased import ErasedCases
 from forecase.events.event import Event
 from forecase.simulation import BEGINS, simulate
+from forecase.stream.erasure.topic import ErasedTopic
 from forecase.stream.errors import OutageError
 from forecase.stream.kafka.config import librdkafka_client
 from forecase.stream.kafka.producer import Producer, TopicBatch
 from forecase.stream.kafka.tokens import TokenSource
-from forecase.stream.kafka.topics import Topics
+from forecase.stream.kafka.topics import NotAllowedError, Topics
 from forecase.times import DAY
 from tests.support.alertmanager import alertmanager_in, held
 from tests.support.commands import call, export, refusal, succeed
@@ -216,7 +218,7 @@ def test_a_list_of_erased_cases_that_is_hidden_is_not_taken_for_empty_after_an_e
         ErasedTopic(topics).add(erased := ErasedCases.of(["T-1"]))
     user = {"kafka_username": secrets.username, "kafka_password": secrets.password}
     how = {"kafka_ca": str(secrets.ca_file), "kafka_sasl": "PLAIN", **user}
-    with Topics(KafkaOptions(os.environ["FORECASE_KAFKA"], signed_in.process, **how)) as topics:
+    with Topics(KafkaOptions(secure_kafka.sasl_tls_address, signed_in.process, **how)) as topics:
         assert not ErasedTopic(topics).read()
         with pytest.raises(NotAllowedError, match="may not use the topic"):
             ErasedTopic(topics).read(is_expected=True)
