@@ -15,8 +15,8 @@ from forecase.reporting.open_cases import OpenCases
 
 DAYS = 7
 # Cases share a desk, so their risks are too high or too low together. This is the spread of that
-# shared error in log-odds. docs/reports.md says how it was chosen.
-SHARED_ERROR = 0.5
+# shared error, as a share of the count. docs/reports.md says how it was chosen.
+SHARED_ERROR = 0.15
 _EIGHT_IN_TEN = 1.2816  # standard deviations
 
 
@@ -64,7 +64,7 @@ class Forecasts:
         self._chance = _chance_by(self._ends, model, cases, rows, targets)
         self._chance *= cases.risk[own] * ~is_overdue
         chances = self._chance[[0, self._sunday]]
-        terms = (each for p in chances for each in (p, p * (1 - p), p > 0))
+        terms = (each for p in chances for each in (p, p * (1 - p)))
         self._numbers = np.array([np.ones(len(rows)), is_overdue, *terms]).T
 
     def outlook(self) -> Outlook:
@@ -123,10 +123,11 @@ def _chance_by(
 
 def _prospect(sums: Floats) -> Prospect:
     still_open, overdue, *terms = sums.tolist()
-    return Prospect(int(still_open), int(overdue), _breaches(*terms[:3]), _breaches(*terms[3:]))
+    today, week = (_breaches(terms[at], terms[at + 1], still_open - overdue) for at in (0, 2))
+    return Prospect(int(still_open), int(overdue), today, week)
 
 
 def _breaches(mean: float, variance: float, most: float) -> Breaches:
-    margin = _EIGHT_IN_TEN * np.hypot(variance**0.5, SHARED_ERROR * variance)
+    margin = _EIGHT_IN_TEN * np.hypot(variance**0.5, SHARED_ERROR * mean)
     low, high = max(round(mean - margin), 0), min(round(mean + margin), int(most))
     return Breaches(round(mean, 2), low, high)

@@ -34,7 +34,8 @@ def urgency_order(cases: OpenCases) -> Floats:
 class WorkList:
     """Each case is listed once, and placed by the most urgent target that passes the filters.
 
-    It is shown with the one that needs attention most, if that passes them too.
+    It is shown with the one that needs attention most, if that passes them too. But where a target
+    that is at risk has brought it to the top, it is shown with that one.
     """
 
     def __init__(self, cases: OpenCases, query: Query) -> None:
@@ -121,8 +122,11 @@ class WorkList:
     def _keys(self, rows: Integers) -> tuple[Floats, Integers]:
         cases, sort, targets = self.cases, self._query.sort, self._targets
         orders = np.where(targets, urgency_order(cases), 5)[rows]
-        lead = cases.records["lead"][rows]
-        chosen = np.where(targets[rows, lead], lead, orders.argmin(axis=1))
+        lead, placing = cases.records["lead"][rows], orders.argmin(axis=1)
+        shows_lead = targets[rows, lead]
+        if sort == "urgency" and not self._query["status"]:
+            shows_lead &= cases.status[rows, placing] != AT_RISK
+        chosen = np.where(shows_lead, lead, placing)
         own, urgency = (rows, chosen), orders.min(axis=1)
         is_open, sign = cases.is_open[own], -1 if self._query.is_reversed else 1
         ranks = None

@@ -44,7 +44,7 @@ def passes(row, asked):
 @settings(max_examples=150)
 @given(data=st.data())
 def test_filters_and_totals_agree_with_the_rows(run, data):
-    everything, _ = rows_for(run)
+    everything, _ = rows_for(run, sort="case")
     choices = {
         "status": OPEN_STATUSES,
         "target": run.monitor.sla.names,
@@ -57,7 +57,7 @@ def test_filters_and_totals_agree_with_the_rows(run, data):
     }
     names = data.draw(st.lists(st.sampled_from(list(choices)), max_size=3, unique=True))
     asked = {name: data.draw(st.sampled_from(choices[name])) for name in names}
-    rows, listed = rows_for(run, **asked)
+    rows, listed = rows_for(run, sort="case", **asked)
     assert {e.case_id for e in rows} == {e.case_id for e in everything if passes(e, asked)}
     assert all(each.target == asked.get("target", each.target) for each in rows)
     for status, count in Counter(each.status for each in rows).items():
@@ -79,6 +79,17 @@ def test_each_column_sorts_and_pages_hold_each_case_once(run, sort, reverse):
     assert len(set(keys)) > 1 and keys == sorted(keys, reverse=reverse == "true")
     pages = (rows_for(run, at, 7, sort=sort, reverse=reverse)[0] for at in range(0, len(rows), 7))
     assert [row for page in pages for row in page] == rows
+
+
+def test_a_target_that_can_be_saved_is_not_hidden_by_one_that_is_overdue(run):
+    def statuses(row):
+        return {each.status for each in row.targets.values()}
+
+    rows, _ = rows_for(run)
+    both = [row for row in rows if statuses(row) >= {"overdue", "at_risk"}]
+    lost = [row for row in rows if not statuses(row) & {"fine", "at_risk", "paused"}]
+    assert "at_risk" in {row.status for row in both}
+    assert lost and rows[-len(lost) :] == lost
 
 
 def test_urgency_and_risk_decide_together_and_what_is_lost_comes_last(model):
