@@ -27,7 +27,9 @@ PM4PY = {
 def test_the_manuals_example_runs(tickets):
     (example,) = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
     exec(example, names := {})
-    assert len(names["riskiest"]) == 5
+    log = names["log"]
+    still_open = set(log["case_id"]) - set(log.query("activity == 'Close'")["case_id"])
+    assert set(names["work"]["case_id"]) == still_open
     assert_frame_equal(forecase.predict(names["model"], tickets), names["predictions"])
 
 

@@ -51,6 +51,16 @@ def test_the_report_and_pythons_frames_agree(arguments, desk_model, desk_log):
     assert forecase.outlook(**asked)["week_high"][0] == report["outlook"]["week"]["high"]
 
 
+def test_evaluate_scores_the_warnings_that_the_results_show(desk_model, desk_log):
+    scores = forecase.evaluate(desk_model, desk_log).set_index(["target", "score"])
+    results = forecase.results(desk_model, desk_log).query("target == 'response'")
+    warned = results.groupby("status")["notice_seconds"].count()
+    own = scores.loc["response", "model"]
+    assert (own["caught"], own["false_alarms"]) == (warned["missed"], warned["met"])
+    assert own["late_cases"] == (results["status"] == "missed").sum() > 0
+    assert scores.loc[("", "next_activity_accuracy"), ["model", "lookup"]].between(0.5, 1).all()
+
+
 def test_the_report_is_one_page_that_names_its_rules_and_dates(arguments, browser, tmp_path):
     log = tmp_path / "marked.csv"
     log.write_text(arguments[0].read_text().replace("Hardware", MARKUP))
