@@ -1,7 +1,8 @@
 """The model card: a version's settings, calibration and scores. Reading it needs no torch."""
 
+import secrets
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import chain, repeat
 
 import msgspec
@@ -30,6 +31,10 @@ def shown_scores(scores: Scores, risk: bool) -> list[str]:
     return [each for each in names if each.startswith("risk") == risk]
 
 
+def new_version() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M}-{secrets.token_hex(2)}"
+
+
 def show_score(name: str, value: float | None) -> str:
     if value is None:
         return "-"
@@ -42,7 +47,7 @@ class Calibration(msgspec.Struct, frozen=True):
     gap: list[float] = msgspec.field(default_factory=lambda: [0.0, 1.0])
     remaining: list[float] = msgspec.field(default_factory=lambda: [0.0, 1.0])
     clocks: list[list[float]] = []
-    outcome_power: float = 1.0  # for `tempered`
+    lookup_weight: float = 0.0  # the lookup table's share in the chances of outcomes
 
     def of_clocks(self) -> Iterator[list[float]]:
         """Without end: a clock that has not been calibrated is taken at its word."""
@@ -98,6 +103,7 @@ class Card(msgspec.Struct, frozen=True):
     leaks: dict[str, str] = {}  # what each attribute that was flagged gives away
     # For each group of inputs, the share by which shuffling it raises the error of the time left.
     importance: dict[str, float] = {}
+    recalibrated_from: str | None = None  # the version whose weights and scores it has
     # Of the key of its resources' pseudonyms: "" if they are names, and None if it had none.
     pseudonym_key_id: str | None = ""
 

@@ -60,12 +60,6 @@ def _interpolate(at: Floats, known: NDArray[np.floating], values: NDArray[np.flo
     return low + (high - low) * ((at - left) / np.maximum(right - left, 1e-12)).clip(0, 1)
 
 
-def tempered(shares: Floats, power: float) -> Floats:
-    """Each row's probabilities, made sharper by a power above 1, or flatter by one below."""
-    raised = np.maximum(shares, 1e-12) ** power
-    return raised / raised.sum(axis=1, keepdims=True)
-
-
 class TimeLeft(NamedTuple):
     """The time until a clock stops or is cancelled, which are competing risks."""
 

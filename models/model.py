@@ -13,8 +13,9 @@ from forecase.config.settings import Rules
 from forecase.models.baseline import Lookup
 from forecase.models.card import Card
 from forecase.models.case.hashing import case_key
+from forecase.models.case.outcomes import Outcomes
 from forecase.models.case.state import Case
-from forecase.models.distribution import Durations, Flags, Floats, Forecast, TimeLeft, tempered
+from forecase.models.distribution import END, Durations, Flags, Floats, Forecast, Integers, TimeLeft
 from forecase.models.features.encoder import Encoder
 from forecase.models.features.layout import FIRST_STEP, STEPS
 from forecase.models.networks.ensemble import Ensemble
@@ -77,12 +78,23 @@ class Model:
             Durations(self.encoder.gap_edges, _levels(gap), calibration.gap),
             Durations(self.encoder.remaining_edges, _levels(remaining), calibration.remaining),
             list(map(_time_left, clocks, self.encoder.clock_edges, calibration.of_clocks())),
-            None if outcomes is None else self._outcomes(outcomes),
+            None if outcomes is None else self._outcomes(outcomes, last),
         )
 
-    def _outcomes(self, shares: NDArray[np.float32]) -> Floats:
+    @cached_property
+    def lookup_outcomes(self) -> Floats:
+        """[steps, named outcomes and none of them]: the lookup table's, for a case that goes on."""
+        outcomes, pairs = Outcomes(self.card.recipe.outcomes), self.card.recipe.outcomes
+        keys = self.encoder.vocabulary.keys_as_named(each.partition("=")[2] for each in pairs)
+        groups = np.array(list(map(outcomes.of_step, keys)))
+        named = self.lookup.next_steps @ self.lookup.first_reached(groups, len(outcomes.names))
+        named /= np.maximum(1 - self.lookup.next_steps[:, END, None], 1e-12)
+        return np.column_stack([named, (1 - named.sum(axis=1)).clip(min=0)])
+
+    def _outcomes(self, shares: NDArray[np.float32], steps: Integers) -> Floats:
         by_name = shares.reshape(len(shares), len(self.encoder.encoding.outcomes) + 1, -1)
-        return tempered(by_name.sum(axis=2, dtype=np.float64), self.card.calibration.outcome_power)
+        claimed, weight = by_name.sum(axis=2, dtype=np.float64), self.card.calibration.lookup_weight
+        return (1 - weight) * claimed + weight * self.lookup_outcomes[steps]
 
 
 def _time_left(shares: NDArray[np.float32], edges: Floats, observed: Sequence[float]) -> TimeLeft:

@@ -1,7 +1,6 @@
 """The training pipeline: from a log's events to a calibrated and scored model."""
 
 import logging
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ import torch
 
 from forecase.events.event import Event, to_datetime
 from forecase.events.pseudonyms import key_id_among
-from forecase.models.card import Card, Recipe
+from forecase.models.card import Card, Recipe, new_version
 from forecase.models.features.layout import Sizes
 from forecase.models.model import Model
 from forecase.models.networks.ensemble import Ensemble
@@ -72,6 +71,10 @@ def train_model(
     leaks = find_leaks(examples)
     for leak in leaks.items():
         logger.warning(leak_warning(*leak))
+    for name in prepared.idle_attributes:
+        logger.info(
+            "--attribute %r tells nothing of later cases, so the model does not read it.", name
+        )
     design = _with_other_tasks(design, examples.encoder.sizes)
     sizes, architecture = examples.encoder.sizes, EnsembleSpec(tuple(part for part, _ in design))
     if recipe.pretrained:
@@ -94,7 +97,8 @@ def train_model(
         card, examples.encoder, networks, lookup, case_keys(events), count_norms(training)
     )
     if not recipe.paper:
-        model = model.amended(calibration=calibrate(model, held_out, random))
+        calibration, _ = calibrate(model, held_out, held_out.draw(random), random)
+        model = model.amended(calibration=calibration)
     backtest = Backtest(events, examples.prefixes, examples.censoring, recipe.rules)
     backtest = backtest.of_cases(set(held_out.prefixes.case_ids))
     predicted = backtest.run(model, silences=True)
@@ -123,10 +127,9 @@ def _with_other_tasks(design: Design, sizes: Sizes) -> Design:
 
 
 def _describe(prepared: PreparedLog, recipe: Recipe, events: int) -> Card:
-    now = datetime.now(UTC)
     return Card(
-        version=f"{now:%Y%m%d-%H%M}-{secrets.token_hex(2)}",
-        trained_at=now,
+        version=new_version(),
+        trained_at=datetime.now(UTC),
         recipe=recipe,
         cases=prepared.cases,
         events=events,

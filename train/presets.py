@@ -18,6 +18,7 @@ class TrainingConfig:
     max_rounds: int = 40
     patience: int = 4
     step_weight: float = 2.0
+    remaining_weight: float = 1.0
     adversarial_weight: float = 0.1
     supervised_gap_weight: float = 1.0
     # As in the papers: a round is an epoch of events, with no silences, averaging or last pass.
@@ -65,7 +66,10 @@ _THESIS_AND_XU = [
 
 MODELS = {
     "default": ModelPreset(
-        tuned=[(DEFAULT_CGAN, _TUNED), (DEFAULT_CQRNN, TrainingConfig(step_weight=0.5))],
+        tuned=[
+            (DEFAULT_CGAN, TrainingConfig(remaining_weight=0.3)),
+            (DEFAULT_CQRNN, TrainingConfig(step_weight=0.5)),
+        ],
         paper=_THESIS_AND_XU,
     ),
     "cgan": ModelPreset([(NetworkSpec("cgan"), _TUNED)], _THESIS_AND_XU),

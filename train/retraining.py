@@ -1,8 +1,9 @@
-"""Trains a challenger to the current model, and promotes it only if it is clearly better."""
+"""Trains a challenger, promotes it only if it is clearly better, and recalibrates."""
 
 from collections import Counter
 from collections.abc import Sequence, Set
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -12,12 +13,14 @@ from forecase.events.event import Event
 from forecase.models.card import Card, Comparison
 from forecase.models.model import Model
 from forecase.models.registry import Registry
-from forecase.train.dataset.censoring import unnamed_ends
-from forecase.train.dataset.prefixes import case_keys, case_starts
+from forecase.train.dataset.censoring import Censoring, unnamed_ends
+from forecase.train.dataset.prefixes import Prefixes, case_keys, case_starts
+from forecase.train.dataset.prepare import examples_for
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import errors_by_event, score
 from forecase.train.fitting.trainer import ProgressCallback
 from forecase.train.pipeline import train_model
+from forecase.train.recalibration import recalibrate
 
 MIN_NEW_CASES = 100
 MAX_COMPARED_CASES = 3_000
@@ -37,6 +40,46 @@ class DataChangedError(ForecaseError):
     """The log's cases end in another way than the model's did, so no challenger can be judged."""
 
 
+@dataclass
+class Round:
+    """What one round of retraining did."""
+
+    challenger: Card | None = None
+    why_no_challenger: str = ""
+    is_promoted: bool = False
+    recalibrated: Card | None = None  # it is then the current version
+
+
+def run_round(
+    events: Sequence[Event],
+    registry: Registry,
+    all_finished: bool = False,
+    device: str = "auto",
+    progress: ProgressCallback = lambda share: None,
+) -> Round:
+    """Challenge the current model, and then recalibrate whichever one is current."""
+    done = Round()
+    try:
+        done.challenger = retrain(events, registry, all_finished, device, progress)
+        done.is_promoted = registry.current() == done.challenger.version
+    except TooLittleDataError as error:
+        done.why_no_challenger = str(error)
+    if not events:
+        return done
+    current = registry.load(device=device)
+    examples = examples_for(current, events, all_finished)
+    # With too few new cases to be sure of such a change, the round is not failed for it.
+    with suppress(DataChangedError):
+        _check_ends(
+            examples.prefixes, examples.censoring, current, set(_new_cases(events, current))
+        )
+        if not current.card.recipe.paper and (model := recalibrate(current, examples)):
+            registry.add(model)
+            if registry.use(model.card.version, instead_of=current.card.version):
+                done.recalibrated = model.card
+    return done
+
+
 def retrain(
     events: Sequence[Event],
     registry: Registry,
@@ -46,8 +89,7 @@ def retrain(
 ) -> Card:
     """Store the challenger whether or not it wins, and return its card."""
     current = registry.load(device=device)
-    starts = case_starts(events)
-    new = [case for case, known in zip(starts, current.knows(starts), strict=True) if not known]
+    starts, new = case_starts(events), _new_cases(events, current)
     if len(new) < MIN_NEW_CASES:
         raise TooLittleDataError(
             f"{len(new)} cases are new to model {current.card.version}, and retraining needs "
@@ -59,7 +101,7 @@ def retrain(
         current.card.recipe, rules=current.rules, all_finished=all_finished
     )
     backtest = Backtest.of_log(events, current, recipe.rules, all_finished)
-    _check_ends(backtest, current, set(new))
+    _check_ends(backtest.prefixes, backtest.censoring, current, set(new))
     backtest = backtest.of_cases(compared)
     learnable = [event for event in events if event.case_id not in compared]
     if any(_repeats(card, current, learnable) for card in registry.cards()):
@@ -86,19 +128,23 @@ def retrain(
     return model.card
 
 
-def _check_ends(backtest: Backtest, current: Model, new: Set[str]) -> None:
+def _new_cases(events: Sequence[Event], model: Model) -> list[str]:
+    starts = case_starts(events)
+    return [case for case, known in zip(starts, model.knows(starts), strict=True) if not known]
+
+
+def _check_ends(prefixes: Prefixes, censoring: Censoring, current: Model, new: Set[str]) -> None:
     """If cases no longer end as they did, the log's own truth would favour a model with no ends."""
-    if backtest.censoring.ends_are_named != current.card.ends_are_named:
-        now, then = ("now", "none") if backtest.censoring.ends_are_named else ("no longer", "it")
+    if censoring.ends_are_named != current.card.ends_are_named:
+        now, then = ("now", "none") if censoring.ends_are_named else ("no longer", "it")
         raise DataChangedError(
             f"Cases {now} end with `end: true`, and model {current.card.version} was trained with "
             f"{then}. Check the events' source, or run forecase train."
         )
     if not current.card.ends_are_named:
         return
-    prefixes = backtest.prefixes
     # By their keys, since the model may not know the step that now ends them.
-    quiet = unnamed_ends(prefixes, prefixes.step.view(np.int64), backtest.censoring.horizon)
+    quiet = unnamed_ends(prefixes, prefixes.step.view(np.int64), censoring.horizon)
     is_new = np.array([each in new for each in prefixes.case_ids])
     unnamed, named = int((quiet & is_new).sum()), int((prefixes.ended & is_new).sum())
     cases = current.card.cases
@@ -116,7 +162,8 @@ def _check_ends(backtest: Backtest, current: Model, new: Set[str]) -> None:
 
 def _repeats(card: Card, current: Model, events: Sequence[Event]) -> bool:
     """Trying again on the same data would only give luck another chance."""
-    has_challenged = card.contest is not None and card.contest.rival == current.card.version
+    same_weights = current.card.version, current.card.recalibrated_from
+    has_challenged = card.contest is not None and card.contest.rival in same_weights
     return has_challenged and card.events == len(events)
 
 

@@ -13,26 +13,30 @@ from forecase.models.distribution import Flags, Floats
 from forecase.times import DAY, HOUR
 
 RECENT_EVENTS = 5
-VALIDATION_SHARE = 0.15
+VALIDATION_SHARE = 0.2
 MAX_TREES = 1_500
 PATIENCE = 25
-SETTINGS = {"learning_rate": 0.08, "num_leaves": 31, "num_threads": 1, "seed": 0, "verbose": -1}
+MIN_CATEGORY_EVENTS = 30
+LEVELS = (0.1, 0.5, 0.9)
 # Without a penalty, the leaves for rare activities blow up and stop the classifier early.
-CLASSIFIER = {"objective": "multiclass", "lambda_l2": 5.0}
+SETTINGS = {"learning_rate": 0.08, "lambda_l2": 5.0, "feature_fraction": 0.8}
+SETTINGS |= {"num_threads": 1, "seed": 0, "verbose": -1}
+CLASSIFIER = {"objective": "multiclass", "num_leaves": 15}
 
 
 class TreeInputs:
     """What the trees read of a cut's history, and the rows on which they are validated."""
 
     def __init__(self, cut: Cut) -> None:
-        self._log = log = _frame(cut.with_deadlines(cut.history))
+        self._log = log = _frame(cut.with_deadlines(cut.finished_history))
+        self._categories = {name: _common(_values(log, name)) for name in cut.attributes}
         self._activities, self._resources = (
             pd.Index(log[c].unique()) for c in ("activity", "resource")
         )
         cases = log.groupby("case_id", sort=False)
         # It is validated as it will be tested: on the latest cases, or on random ones.
         shuffled = np.random.default_rng(0).permutation(cases.ngroups)
-        order = np.arange(cases.ngroups) if cut.split == "latest" else shuffled
+        order = shuffled if cut.split.startswith("fold") else np.arange(cases.ngroups)
         self._validates = order[cases.ngroup()] >= (1 - VALIDATION_SHARE) * cases.ngroups
 
     def classify(self, answers: pd.Series, classes: int, events: Sequence[Event]) -> Floats:
@@ -57,7 +61,14 @@ class TreeInputs:
         for place in range(len(self._activities)):
             columns[f"count_{place}"] = (activity == place).groupby(case).cumsum()
         inputs = pd.DataFrame(columns)
-        return inputs.where(inputs >= 0)  # a name that was never seen is missing
+        inputs = inputs.where(inputs >= 0)  # a name that was never seen is missing
+        for place, (name, common) in enumerate(self._categories.items()):
+            values = _values(log, name)
+            if common is None:
+                inputs[f"attribute_{place}"] = pd.to_numeric(values, errors="coerce")
+            else:
+                inputs[f"named_attribute_{place}"] = values.map(common).astype(float)
+        return inputs
 
 
 class BoostedTrees(TreeInputs):
@@ -69,10 +80,18 @@ class BoostedTrees(TreeInputs):
         following = self._activities.get_indexer(cases["activity"].shift(-1)) + 1  # the end is 0
         gaps = (cases["time"].shift(-1) - log["time"]).fillna(0)
         classes = {"num_class": len(self._activities) + 1}
-        self._step = _fit(CLASSIFIER | classes, inputs, following, validates)
-        self._gap = _fit({"objective": "l1"}, inputs, gaps / DAY, validates)
-        self._remaining = _fit({"objective": "l1"}, inputs, (ends - log["time"]) / DAY, validates)
-        undecided = (log["time"] <= log["deadline"]).to_numpy()
+        goes_on = ~log["end"].to_numpy()  # a flagged end needs no prediction
+
+        def fit(task: dict[str, object], answers: pd.Series) -> lightgbm.Booster:
+            return _fit(task, inputs[goes_on], answers[goes_on], validates[goes_on])
+
+        self._step = fit(CLASSIFIER | classes, following)
+        self._gap = fit({"objective": "l1"}, gaps / DAY)
+        self._remaining = [
+            fit({"objective": "quantile", "alpha": level}, (ends - log["time"]) / DAY)
+            for level in LEVELS
+        ]
+        undecided = (log["time"] <= log["deadline"]).to_numpy() & goes_on
         self._risk = _fit(
             {"objective": "binary"},
             _with_time_left(inputs, log)[undecided],
@@ -81,13 +100,12 @@ class BoostedTrees(TreeInputs):
         )
 
     def predict(self, events: Sequence[Event]) -> list[Prediction]:
-        """It gives medians alone, so each interval is left starting at 0, and is not scored."""
         log = _frame(events)
         inputs, names = self._inputs(log), [None, *self._activities]
         steps = _ask(self._step, inputs).argmax(1)
-        gaps, remaining = (
+        gaps, *remaining = (
             (_ask(model, inputs).clip(min=0) * DAY).astype(int).tolist()
-            for model in (self._gap, self._remaining)
+            for model in (self._gap, *self._remaining)
         )
         risks = _ask(self._risk, _with_time_left(inputs, log)).tolist()
         return [
@@ -100,22 +118,36 @@ class BoostedTrees(TreeInputs):
                 as_of=to_datetime(event.time),
                 next_activities=[NextActivity(names[step], 1.0)],
                 next_event_seconds=Quantiles(0, gap, gap),
-                remaining_seconds=Quantiles(0, left, left),
-                expected_end=to_datetime(event.time + left),
+                remaining_seconds=Quantiles(*left),
+                expected_end=to_datetime(event.time + left[1]),
                 deadline=to_datetime(event.deadline or 0),
                 deadline_source="event",
                 deadline_risk=risk,
                 model="LightGBM",
             )
-            for event, position, step, gap, left, risk in zip(
-                events, inputs["position"].tolist(), steps, gaps, remaining, risks, strict=True
+            for event, position, step, gap, risk, *left in zip(
+                events, inputs["position"].tolist(), steps, gaps, risks, *remaining, strict=True
             )
         ]
 
 
 def _frame(events: Sequence[Event]) -> pd.DataFrame:
-    columns = ["case_id", "activity", "time", "resource", "deadline"]
+    columns = ["case_id", "activity", "time", "resource", "deadline", "end", "attributes"]
     return pd.DataFrame({name: [getattr(event, name) for event in events] for name in columns})
+
+
+def _values(log: pd.DataFrame, name: str) -> pd.Series:
+    """An attribute's latest value in its case."""
+    sent = pd.Series([(each or {}).get(name) or None for each in log["attributes"]], dtype=object)
+    return sent.groupby(log["case_id"]).ffill()
+
+
+def _common(values: pd.Series) -> dict[str, int] | None:
+    """The number of each common category, or None if the values are numbers."""
+    if pd.to_numeric(values, errors="coerce").count() == values.count():
+        return None
+    counts = values.value_counts()
+    return {each: at for at, each in enumerate(counts.index[counts >= MIN_CATEGORY_EVENTS])}
 
 
 def _with_time_left(inputs: pd.DataFrame, log: pd.DataFrame) -> pd.DataFrame:

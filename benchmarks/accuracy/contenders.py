@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
+from msgspec import structs
 
 from benchmarks.accuracy.boosted_trees import BoostedTrees
 from benchmarks.accuracy.cuts import Cut
@@ -29,13 +30,16 @@ class Training:
     """The product's own training, with a recipe's options and perhaps a change to its networks."""
 
     def __init__(self, changes: dict[str, Any] | None = None, **options: Any) -> None:
-        self._recipe, self._changes = Recipe(all_finished=True, **options), changes or {}
+        self._recipe, self._changes = Recipe(**options), changes or {}
 
     def __call__(self, cut: Cut) -> Model:
         design = [
             (replace(part, **self._changes), how) for part, how in choose_design(self._recipe)
         ]
-        return train_model(cut.history, self._recipe, "cpu", design=design).model
+        how = {"all_finished": cut.split != "live", "attributes": cut.attributes}
+        return train_model(
+            cut.history, structs.replace(self._recipe, **how), "cpu", design=design
+        ).model
 
 
 def _by_monitor(model: Model, cut: Cut, baseline: bool = False) -> list[Prediction]:
@@ -55,7 +59,9 @@ def answered(predictions: list[Prediction], cut: Cut) -> pd.DataFrame:
     names = [state.activity for state in prefixes.states]
     read = partial(read_clocks, Sla(Rules()))  # every test case is sent its deadline
     predicted = tabulate(predictions)
-    return join_ground_truth(prefixes, cut.backtest.censoring, predicted, names, read).at_events
+    rows = join_ground_truth(prefixes, cut.backtest.censoring, predicted, names, read).at_events
+    assert len(rows) == sum(not each.end for each in cut.test), "some events have no prediction"
+    return rows[rows["as_of"] >= cut.goes_live]
 
 
 _DEFAULT = Training()

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.boosted_trees import TreeInputs
-from benchmarks.accuracy.cuts import SPLITS, Cut, find_sources
+from benchmarks.accuracy.cuts import FOLD_SPLITS, Cut, find_sources
 from forecase.cli.console import table
 from forecase.events.event import Event
 from forecase.models.card import Recipe
@@ -55,15 +55,16 @@ def brier_scores(cut: Cut, names: Mapping[str, str]) -> dict[str, float]:
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--log", "logs", multiple=True, default=list(OUTCOMES))
-@click.option("--split", "splits", multiple=True, type=click.Choice(SPLITS), default=SPLITS)
+@click.option(
+    "--split", "splits", multiple=True, type=click.Choice(FOLD_SPLITS), default=FOLD_SPLITS
+)
 def main(folder: Path, logs: tuple[str, ...], splits: tuple[str, ...]) -> None:
     for log in logs:
         events = dict(find_sources(folder))[log].read()
         found = pd.DataFrame(
             {each: brier_scores(Cut(events, each), OUTCOMES[log]) for each in splits}
         )
-        if folds := [each for each in splits if each != "latest"]:
-            found["mean of folds"] = found[folds].mean(axis=1)
+        found["mean"] = found.mean(axis=1)
         rows = [(split, *(f"{value:.4f}" for value in own)) for split, own in found.items()]
         print(table([(log, *found.index), *rows]), end="\n\n", flush=True)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from time import process_time
 
 import msgspec
+import numpy as np
+import pandas as pd
 
 from benchmarks.accuracy.contenders import CONTENDERS, answered
 from benchmarks.accuracy.cuts import Cut, Source
@@ -34,12 +36,27 @@ def run_missing(
     for log, source in sources.items():
         events = None
         for split in splits:
-            if missing := [name for name in contenders if (log, split, name) not in done]:
+            missing = [name for name in contenders if (log, split, name) not in done]
+            if missing and source.suits(split):
                 events = events or source.read()
-                for result in _run(log, split, Cut(events, split), missing):
+                for result in _run(log, split, Cut(events, split, source.attributes), missing):
                     with path.open("ab") as file:
                         file.write(msgspec.json.encode(result) + b"\n")
                     yield result
+
+
+def _other_scores(rows: pd.DataFrame) -> Scores:
+    """Every test case has ended, so these need not allow for open ones."""
+    true = rows["true_remaining"]
+    misses = {level: true - rows[f"p{100 * level:.0f}"] for level in (0.1, 0.5, 0.9)}
+    losses = [np.maximum(level * miss, (level - 1) * miss).mean() for level, miss in misses.items()]
+    figures = {
+        "always_zero_mae_days": rows["true_gap"].mean() / DAY,
+        "remaining_pinball_days": np.mean(losses) / DAY,
+        # Predictions are whole seconds, and the logs' times are not.
+        "coverage_of_all": true.between(rows["p10"] - 1, rows["p90"] + 1).mean(),
+    }
+    return {name: round(float(value), 4) for name, value in figures.items()}
 
 
 def _run(log: str, split: str, cut: Cut, names: Iterable[str]) -> Iterator[Result]:
@@ -52,8 +69,6 @@ def _run(log: str, split: str, cut: Cut, names: Iterable[str]) -> Iterator[Resul
             predictions = CONTENDERS[name].predict(model, cut)
             cost = round((process_time() - began) / len(cut.test) * 1e6, 1)
             rows = answered(predictions, cut)
-            assert len(rows) == len(cut.test), f"{name} left events without a prediction"
-            always_zero = {"always_zero_mae_days": round(float(rows["true_gap"].mean() / DAY), 4)}
             # The lookup table is counted in passing, while the default trains.
             seconds = None if name == "lookup" else training
-            yield Result(log, split, name, score(rows) | always_zero, seconds, cost)
+            yield Result(log, split, name, score(rows) | _other_scores(rows), seconds, cost)

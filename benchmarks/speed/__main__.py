@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from benchmarks.speed.burst import time_burst
 from benchmarks.speed.comparison import compare
 from benchmarks.speed.latency import time_answers
 from benchmarks.speed.scale import add_cases, add_workers, check_silences, weigh_cases
@@ -21,6 +22,7 @@ PARTS = {
     "rivals": compare,
     "latency": time_answers,
     "silences": check_silences,
+    "burst": time_burst,
     "workers": add_workers,
     "cases": add_cases,
     "state": weigh_cases,

@@ -10,6 +10,7 @@ from forecase.models.card import SCORE_TITLES, Card, Scores, show_score, shown_s
 from forecase.times import DAY, describe_duration
 
 if TYPE_CHECKING:
+    from forecase.train.evaluation.summary import Evaluation, Retraining
     from forecase.train.evaluation.targets import TargetScores
     from forecase.train.evaluation.thresholds import ThresholdScore
 
@@ -63,6 +64,20 @@ def target_tables(targets: Mapping[str, "TargetScores"]) -> str:
             table([["warned at", "late cases caught", "median warning", "false alarms"], *rows]),
             *filter(None, [each.caveat]),
         ]
+    return "\n\n".join(parts)
+
+
+def retraining_tables(evaluation: "Evaluation", retraining: "Retraining") -> str:
+    rounds = table([("round", "result"), *retraining.rounds.items()], left=2)
+    parts = [rounds]
+    for name, each in evaluation.targets.items():
+        alone = retraining.left_alone_targets[name]
+        columns = {"retrained": each.scores, "left alone": alone.scores}
+        parts.append(score_table(f"target {name}", columns, risk=True))
+        parts.append(
+            f"{each.breaches} cases missed it. At their opening, {each.expected_breaches:.0f} were "
+            f"expected to with retraining, and {alone.expected_breaches:.0f} without."
+        )
     return "\n\n".join(parts)
 
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from forecase.models.case.state import Case
-from forecase.models.distribution import Floats
+from forecase.models.distribution import Floats, Integers
 
 MAX_CATEGORIES = 48
 MIN_CATEGORY_CASES = 5
@@ -46,6 +46,13 @@ class AttributeCode(msgspec.Struct, frozen=True):
             usual = self.usual or self._columns(known).mean(axis=0)
             columns[[value == USUAL for value in values]] = usual
         return columns
+
+    def groups(self, cases: Sequence[Case]) -> Integers:
+        """The place of each one's category, or of its number among the edges."""
+        columns = self.encode(cases)
+        if not self.edges:
+            return columns.argmax(axis=1)
+        return np.where(columns[:, -1], len(self.edges), (columns[:, :-1] > 0).sum(axis=1))
 
     def _columns(self, values: list[str]) -> Floats:
         if self.edges:

@@ -86,12 +86,7 @@ class Forecaster:
         # For each target: the networks' source, and the lookup table's.
         self._sources = [self._choose(each) for each in sla.targets]
 
-        self._outcomes = outcomes = Outcomes(model.card.recipe.outcomes)
-        if outcomes.names:
-            named = (each.partition("=")[2] for each in model.card.recipe.outcomes)
-            decides = np.array(list(map(outcomes.of_step, vocabulary.keys_as_named(named))))
-            reached = model.lookup.first_reached(decides, len(outcomes.names))
-            self._lookup_outcomes = model.lookup.next_steps @ reached
+        self._outcomes = Outcomes(model.card.recipe.outcomes)
 
         # The networks learn nothing of an end that is named: the case is simply over.
         flagged = model.lookup.next_steps[:, END] * model.card.ends_are_named
@@ -122,10 +117,10 @@ class Forecaster:
             gap[running] = forecast.quantiles(forecast.gap, PUBLISHED_LEVELS)
             own = clocks if len(asked) == len(cases) else clocks.of_rows(running)
             remaining[running], chance[running] = self._ahead(forecast, now, own, baseline)
-            if forecast.outcomes is not None:
-                outcomes[running] = forecast.outcomes[:, :-1] * (1 - next_steps[running, END, None])
-            elif self._outcomes.names:
-                outcomes[running] = self._lookup_outcomes[steps[running]]
+            if self._outcomes.names:
+                ahead = model.lookup_outcomes[steps[running]] if baseline else forecast.outcomes
+                assert ahead is not None
+                outcomes[running] = ahead[:, :-1] * (1 - next_steps[running, END, None])
         if self._outcomes.names:
             decided = self._outcomes.of_cases(cases)[:, None]
             # Rounded down, so that they never add up to more than 1.

@@ -25,8 +25,8 @@ class NetworkSpec:
     transformer: dict[str, Any] = field(default_factory=dict)  # an XLNetConfig
 
 
-DEFAULT_CGAN = NetworkSpec("cgan", {"step": 0.7, "gap": 1})
-DEFAULT_CQRNN = NetworkSpec("cqrnn", {"step": 0.3, "remaining": 1})
+DEFAULT_CGAN = NetworkSpec("cgan", {"step": 0.7, "gap": 0.5, "remaining": 0.5})
+DEFAULT_CQRNN = NetworkSpec("cqrnn", {"step": 0.3, "gap": 0.5, "remaining": 0.5})
 
 
 @dataclass(frozen=True)

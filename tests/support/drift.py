@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import jinja2
 import pyarrow.parquet as pq
 
 from deploy.servers import Kafka, Redis
 from forecase.events.overlap import join_logs
 from forecase.models.card import Recipe
 from forecase.models.registry import Registry
+from forecase.reporting import charts
+from forecase.reporting.rendering import templates
 from forecase.simulation import BEGINS, simulate
 from forecase.times import DAY
-from forecase.train.evaluation import charts
 from forecase.train.pipeline import train_model
 from tests.support.browser import chromium
 from tests.support.deployment import Deployment, forecase, wait_until
@@ -81,14 +81,13 @@ def draw(course, path):
     chart = charts.chart(
         weeks, "Live error of the next event's time, in days", "{:g}".format, series
     )
-    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(charts.__file__).parent))
-    page = templates.from_string(
-        '{% from "chart.html" import draw %}<style>{% include "report.css" %}</style>'
-        '<section style="width: 440px">{{ draw(chart, charts) }}</section>'
+    page = templates("forecase.train.evaluation").from_string(
+        '{% from "chart.html" import draw %}<style>{% include "evaluation.css" %}</style>'
+        '<section style="width: 440px">{{ draw(chart) }}</section>'
     )
     with chromium() as browser:
         tab = browser.new_page(device_scale_factor=1.5)
-        tab.set_content(page.render(chart=chart, charts=charts))
+        tab.set_content(page.render(chart=chart))
         tab.locator("section").screenshot(path=path)
 
 

@@ -130,6 +130,22 @@ def test_tiny_logs_train_or_say_why_not():
         train_model(instant[:8], Recipe())
 
 
+def test_a_fixed_term_is_predicted_to_the_second():
+    """Fines with dates alone: a penalty follows the notice after exactly 60 days."""
+    random, events = np.random.default_rng(0), []
+    for case in range(600):
+        sent = case + random.integers(5, 120)
+        steps = {"Fine": case, "Notice": sent, "Penalty": sent + 60}
+        events += [Event(str(case), name, float(day * DAY)) for name, day in steps.items()]
+    events.sort(key=lambda each: each.time)
+    model = train_model(
+        events, Recipe(all_finished=True), "cpu", config=TrainingConfig(64, max_rounds=4)
+    ).model
+    rows = Backtest.of_log(events, model, Rules(), all_finished=True).run(model).at_events
+    notices = rows.loc[rows["activity"] == "Notice", ["gap", "p10", "p50", "p90"]]
+    assert (notices == 60 * DAY).all(axis=None)
+
+
 def test_kaplan_meier_on_a_worked_example():
     survival = Survival(np.array([1.0, 2, 2, 3, 4]), np.array([True, False, True, True, False]))
     assert survival.beyond(np.array([0.5, 1, 2, 3, 9])) == pytest.approx([1, 0.8, 0.6, 0.3, 0.3])

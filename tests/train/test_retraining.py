@@ -12,7 +12,8 @@ from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
 from forecase.train.pipeline import train_model
 from forecase.train.presets import TrainingConfig
-from forecase.train.retraining import DataChangedError, TooLittleDataError, retrain
+from forecase.train.retraining import DataChangedError, TooLittleDataError, retrain, run_round
+from forecase.train.walk_forward import WalkForward
 
 TRAINED_ON = simulate(800, finish=False)
 
@@ -40,6 +41,49 @@ def test_a_worse_challenger_is_recorded_but_not_promoted(model, registry, monkey
     assert len(registry.load(card.version).known_cases) == 1_100 - card.contest.cases
     with pytest.raises(TooLittleDataError, match="since the last challenger"):
         retrain(events, registry)
+
+
+@pytest.fixture
+def no_challenger(monkeypatch):
+    monkeypatch.setattr(retraining, "MIN_NEW_CASES", 10_000)
+
+
+def risk_and_truth(model, events):
+    rows = Backtest.of_log(events, model, Rules(), True).run(model).at_events
+    opening = rows[rows["position"] == 1]
+    return opening["risk"].mean(), opening["late"].mean()
+
+
+def test_a_slower_process_recalibrates_the_model_with_no_challenger(model, registry, no_challenger):
+    later = simulate(600, 8, TRAINED_ON[-1].time, pace=1.7)
+    before, true = risk_and_truth(model, later)
+    assert before < 0.85 * true
+    events = then(900, pace=1.7)
+    done = run_round(events, registry)
+    assert (done.challenger, done.recalibrated.recalibrated_from) == (None, model.card.version)
+    assert registry.current() == done.recalibrated.version
+    assert risk_and_truth(registry.load(), later)[0] == pytest.approx(true, rel=0.1)
+    assert registry.rules() == model.rules
+
+
+def test_an_unchanged_process_or_a_lost_end_recalibrates_nothing(registry, no_challenger):
+    assert not run_round(then(300, pace=1), registry).recalibrated
+    known = {each.case_id for each in TRAINED_ON}
+    endless = [replace(e, end=e.end and e.case_id in known) for e in then(900, pace=1)]
+    assert not run_round(endless, registry).recalibrated
+    assert len(registry.versions()) == 1
+
+
+def test_walking_forward_uses_only_the_past_and_answers_each_new_event(model, no_challenger):
+    log = then(700, pace=2)
+    walk = WalkForward(model, Rules(), log, 14 * DAY)
+    made = [each for each in walk.predictions() if each.trigger == "event"]
+    assert [each.case_id for each in made] == [each.case_id for each in walk.events]
+    assert len(walk.events) == len(log) - len(TRAINED_ON)
+    first_round = walk.events[0].time + 14 * DAY
+    for each in made:
+        assert (each.model == model.card.version) == (each.as_of.timestamp() < first_round)
+    assert next(iter(walk.rounds.values())) == "too little new data, recalibrated"
 
 
 def test_a_renamed_end_holds_every_challenger_back(registry):

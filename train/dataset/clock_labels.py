@@ -8,6 +8,7 @@ import numpy as np
 from forecase.config.targets import DEFAULT_THRESHOLD, TargetRules
 from forecase.events.event import LATEST
 from forecase.models.distribution import Flags, Floats, Integers
+from forecase.models.features.encoder import Encoding
 from forecase.models.sla.status import working_time
 from forecase.models.sla.targets import CASE, Phase, Sla
 from forecase.train.dataset.prefixes import Prefixes
@@ -50,6 +51,16 @@ class ClockLabeller:
             if len(cases) >= MIN_CASES and not is_plain:
                 chosen.setdefault(rules, index)
         return cls(sla, list(chosen.values()), 0 if has_end_clock else None)
+
+    @classmethod
+    def of_encoding(cls, sla: Sla, encoding: Encoding) -> "ClockLabeller":
+        """The one with which a model was trained, given the rules of that time."""
+        learned = [_what_is_learned(each.rules) for each in sla.targets]
+        indices = [
+            CASE if at == encoding.end_clock else learned.index(each.target)
+            for at, each in enumerate(encoding.clocks)
+        ]
+        return cls(sla, indices, encoding.end_clock)
 
     @property
     def targets(self) -> list[TargetRules]:

@@ -17,6 +17,8 @@ MAX_RESOURCES = 2_000
 MIN_RESOURCE_EVENTS = 5
 CLOCK_BINS = 40
 OUTCOME_BINS = 12
+FIXED_TERM_SHARE, MIN_FIXED_TERM_COUNT = 0.01, 10
+FIXED_TERM_MARGIN = 0.4  # seconds, so that every quantile in its bin rounds to the term
 # Shares of the cases, by their start. The last era is long, so no brief spell sets the present.
 ERAS = (0, 0.2, 0.4, 0.6, 0.85)
 
@@ -77,9 +79,14 @@ def _edges(seconds: Floats, bins: int = 64) -> list[float]:
     """Bins that hold equal shares of a blend of the outcomes and of the time that they took.
 
     By count alone, the long waits that make up most of the error would share a few wide bins.
+    A duration that keeps recurring, such as a legal term, gets a narrow bin of its own.
     """
     ordered = np.sort(np.append(seconds, 0.0))
     weights = 1 + np.sqrt(ordered) / max(np.sqrt(ordered).mean(), 1e-9) * 2
     shares = np.cumsum(weights) / weights.sum()
     inner = np.interp(np.linspace(0, 1, bins)[1:], shares, ordered)
-    return np.unique(np.round([0, 1, *inner, 2 * ordered[-1] + 2])).tolist()
+    values, counts = np.unique(ordered[ordered > 1], return_counts=True)
+    terms = values[counts >= max(FIXED_TERM_SHARE * len(ordered), MIN_FIXED_TERM_COUNT)]
+    inner = np.round(inner[~np.isin(inner, terms)])
+    around = np.append(terms - FIXED_TERM_MARGIN, terms + FIXED_TERM_MARGIN)
+    return np.unique([0, 1, *inner, *around, 2 * ordered[-1] + 2]).tolist()

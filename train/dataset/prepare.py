@@ -1,5 +1,6 @@
 """Prepares a log for training: which cases count, which are censored, and which are held out."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +15,16 @@ from forecase.models.case.hashing import step_key
 from forecase.models.case.outcomes import Outcomes
 from forecase.models.case.update import CaseUpdater
 from forecase.models.distribution import Flags, Integers
+from forecase.models.features.attributes import AttributeCode
 from forecase.models.features.encoder import Encoder
 from forecase.models.features.vocabulary import Vocabulary
+from forecase.models.model import Model
 from forecase.train.dataset.censoring import count_cases, end_of_log, infer_censoring
 from forecase.train.dataset.clock_labels import ClockLabeller
 from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.fit_encoder import learn_encoding
 from forecase.train.dataset.prefixes import Prefixes, extract_prefixes
+from forecase.train.dataset.screening import idle_attributes
 
 MIN_CASES = 5
 HELD_OUT_SHARE = 0.15
@@ -34,6 +38,7 @@ class PreparedLog:
     examples: Examples
     log_ends: float
     cases: dict[str, int]  # how many were taken as finished, open or partial, by the reason
+    idle_attributes: list[str]  # which are encoded as a constant
 
 
 def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator) -> PreparedLog:
@@ -60,19 +65,47 @@ def prepare(events: Sequence[Event], recipe: Recipe, random: np.random.Generator
     vocabulary = encoder.vocabulary
     censoring = infer_censoring(prefixes, vocabulary.places(prefixes.step), recipe.rules, horizon)
     starts = _find_starts(prefixes, vocabulary)
-    first_steps = np.array([state.first_step for state in prefixes.states], dtype=np.uint64)
-    partial = ~starts[vocabulary.places(first_steps)]
+    partial = _began_midway(prefixes, vocabulary, starts)
 
     counts = count_cases(prefixes, censoring)
     counts["first seen midway, so no durations were learned"] = int(
         partial[prefixes.is_first].sum()
     )
     counts["left out: dated far after all the others"] = int((~usable).sum())
+    examples = Examples(prefixes, censoring, partial, encoder, held, clocks, starts)
+    if idle := idle_attributes(examples.split()[0]):
+        codes = [
+            AttributeCode.learn(e.name, []) if e.name in idle else e for e in encoding.attributes
+        ]
+        examples = dataclasses.replace(
+            examples, encoder=Encoder(replace(encoder.encoding, attributes=codes))
+        )
     return PreparedLog(
-        Examples(prefixes, censoring, partial, encoder, held, clocks, starts),
+        examples,
         log_ends,
         {reason: count for reason, count in counts.items() if count},
+        idle,
     )
+
+
+def examples_for(model: Model, events: Sequence[Event], all_finished: bool) -> Examples:
+    """A log's examples as a trained model reads them. None of its cases is held out."""
+    recipe, encoder = model.card.recipe, model.encoder
+    updater = CaseUpdater(recipe.rules, recipe.attributes, recipe.outcomes)
+    prefixes = extract_prefixes(events, updater)
+    log_ends = end_of_log(np.array([event.time for event in events]))
+    held = np.zeros(prefixes.case[-1] + 1, bool)
+    prefixes = prefixes.of_cases(prefixes.cases_within(log_ends))
+    steps, starts = encoder.vocabulary.places(prefixes.step), model.lookup.starts_cases > 0
+    censoring = infer_censoring(prefixes, steps, recipe.rules, np.inf if all_finished else log_ends)
+    partial = _began_midway(prefixes, encoder.vocabulary, starts)
+    clocks = ClockLabeller.of_encoding(updater.sla, encoder.encoding)
+    return Examples(prefixes, censoring, partial, encoder, held, clocks, starts)
+
+
+def _began_midway(prefixes: Prefixes, vocabulary: Vocabulary, starts: Flags) -> Flags:
+    first_steps = np.array([state.first_step for state in prefixes.states], dtype=np.uint64)
+    return ~starts[vocabulary.places(first_steps)]
 
 
 def _check_outcomes(outcomes: Outcomes, prefixes: Prefixes) -> None:

@@ -24,6 +24,15 @@ LAST_POSITION = 20  # later ones are counted with it
 
 
 @dataclass(frozen=True)
+class Retraining:
+    """What each round of a walk-forward evaluation did, and the scores with no retraining."""
+
+    rounds: dict[str, str]  # by day
+    left_alone_scores: Scores
+    left_alone_targets: dict[str, TargetScores]
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """A model's scores on a log, beside the lookup table's."""
 
@@ -37,7 +46,7 @@ class Evaluation:
     threshold: float  # of the target `default`, as are the scores above and these warnings
     warnings: list[ThresholdScore]
     targets: dict[str, TargetScores]
-    events_a_second: float
+    events_a_second: float | None  # and the latencies, only of a replay
     latency_seconds: dict[str, float]
     # `events`, then the mean errors `next_activity`, `next_time` and `remaining`, and the same
     # three with `lookup_` in front.
@@ -47,6 +56,7 @@ class Evaluation:
     rules: Rules
     first_event: datetime
     last_event: datetime
+    retraining: Retraining | None = None
 
     def as_json(self) -> dict[str, Any]:
         tables = "by_position", "by_activity", "calibration", "rules"
@@ -60,15 +70,23 @@ def evaluate_replies(
     rules: Rules,
     all_finished: bool,
     predicted: pd.DataFrame,
-    latencies: Sequence[float],
-    seconds: float,
+    latencies: Sequence[float] = (),
+    seconds: float = 0.0,
+    rounds: dict[str, str] | None = None,
 ) -> Evaluation:
-    """`rules` are the ones that the monitor was given."""
+    """`rules` are the ones that the monitor was given. With `rounds`, it was retrained."""
     model = monitor.model
     backtest = Backtest.of_log(events, model, rules, all_finished)
     labelled, lookup = backtest.match(monitor, predicted), backtest.run(model, baseline=True)
     rows, baseline, starts = labelled.at_events, lookup.at_events, case_starts(events)
     targets = score_targets(monitor.sla, labelled, lookup)
+
+    retraining = None
+    if rounds is not None:
+        alone = backtest.run(model, silences=True)
+        retraining = Retraining(
+            rounds, score(alone.at_events), score_targets(monitor.sla, alone, lookup)
+        )
 
     def by(column: str) -> pd.DataFrame:
         def means(each: pd.DataFrame) -> pd.DataFrame:
@@ -89,9 +107,11 @@ def evaluate_replies(
         threshold=monitor.sla.targets[0].rules.threshold,
         warnings=targets[DEFAULT_TARGET].warnings if DEFAULT_TARGET in targets else [],
         targets=targets,
-        events_a_second=round(len(events) / seconds, 1),
+        events_a_second=round(len(events) / seconds, 1) if seconds else None,
         latency_seconds={
-            f"p{level}": round(float(np.percentile(latencies, level)), 4) for level in (50, 90, 99)
+            f"p{level}": round(float(np.percentile(latencies, level)), 4)
+            for level in (50, 90, 99)
+            if latencies
         },
         by_position=by("position"),
         by_activity=by("activity").sort_values("events", ascending=False),
@@ -101,4 +121,5 @@ def evaluate_replies(
         rules=monitor.rules,
         first_event=to_datetime(events[0].time),
         last_event=to_datetime(events[-1].time),
+        retraining=retraining,
     )

@@ -22,6 +22,9 @@ class TargetScores(msgspec.Struct, frozen=True):
     time_used_scores: Scores  # it ranks cases, but is no probability, so it has only an AUC
     warnings: list[ThresholdScore]
     time_used_warnings: list[ThresholdScore]
+    # Of the cases whose first risk can be scored: the sum of those risks, and how many missed.
+    expected_breaches: float
+    breaches: int
 
     @property
     def caveat(self) -> str:
@@ -45,6 +48,7 @@ def score_targets(sla: Sla, model: Labelled, lookup: Labelled) -> dict[str, Targ
             continue
         if not made_up.all():  # they raise no alerts, so they must not dilute those that do
             snapshots = snapshots[~snapshots["is_made_up"]]
+        first = events.drop_duplicates("case_id").query("decided")
         found[target.name] = TargetScores(
             threshold,
             round(float(made_up.mean()), 4) if len(made_up) else 0.0,
@@ -53,5 +57,7 @@ def score_targets(sla: Sla, model: Labelled, lookup: Labelled) -> dict[str, Targ
             {"risk_auc": score_risk(events.assign(risk=events["share"]))["risk_auc"]},
             score_thresholds(snapshots, sorted({*THRESHOLDS, threshold})),
             score_thresholds(snapshots, TIME_USED_SHARES, by="share"),
+            round(float(first["risk"].sum()), 1),
+            int(first["late"].sum()),
         )
     return found

@@ -4,11 +4,12 @@ import numpy as np
 import torch
 
 from forecase.models.card import Calibration
-from forecase.models.distribution import Durations, tempered
+from forecase.models.distribution import Durations, Flags, Floats
+from forecase.models.features.layout import STEPS
 from forecase.models.model import Model
 from forecase.train.dataset.clock_labels import TimeLeftLabels
 from forecase.train.dataset.examples import Examples, Samples
-from forecase.train.dataset.survival import Survival
+from forecase.train.dataset.fit_encoder import FIXED_TERM_MARGIN
 from forecase.train.fitting.losses import cause_likelihoods
 
 CLAIMED = np.linspace(0, 1, 41)
@@ -18,46 +19,66 @@ PRIOR_CASES = 100
 # The held-out cases chose the best round, and are of the training period. So new cases miss an
 # interval a little more often, which this power of the odds makes up for.
 CAUTION = 0.95
-POWERS = np.geomspace(0.5, 2, 29)
+WEIGHTS = np.linspace(0, 1, 21)
 
 
-def calibrate(model: Model, held_out: Examples, random: np.random.Generator) -> Calibration:
-    drawn = held_out.draw(random)
-    samples = drawn.pick(held_out.has_durations(drawn.rows, drawn.over)).pick(slice(MAX_EXAMPLES))
+def calibrate(
+    model: Model, examples: Examples, drawn: Samples, random: np.random.Generator
+) -> tuple[Calibration, float]:
+    """Correct the model's calibration by some samples that it has not learned.
+
+    Also gives the largest shift in any level, times the root of the number of cases.
+    """
+    samples = drawn.pick(examples.has_durations(drawn.rows, drawn.over)).pick(slice(MAX_EXAMPLES))
     if not len(samples.rows):
-        return Calibration()
-    forecast = model.forecast(held_out.prefixes.states[samples.rows].tolist(), samples.silence)
+        return model.card.calibration, 0.0
+    forecast = model.forecast(examples.prefixes.states[samples.rows].tolist(), samples.silence)
+    shifts = [0.0]
 
     def observed(durations: Durations, truth: TimeLeftLabels) -> list[float]:
-        cases = len(np.unique(held_out.prefixes.case[samples.rows[truth.is_open]]))
-        trust = cases / (cases + PRIOR_CASES)
-        # A time of 0 stands for the whole first bin, so it is spread over that bin's levels.
-        seconds = np.where(
-            truth.observed & (truth.seconds < 1), random.random(len(truth.seconds)), truth.seconds
-        )
-        levels = Survival(
-            durations.share_within(seconds)[truth.is_open], truth.observed[truth.is_open]
-        )
-        inner = trust * (1 - levels.beyond(CLAIMED[1:-1])) + (1 - trust) * CLAIMED[1:-1]
+        cases = len(np.unique(examples.prefixes.case[samples.rows[truth.is_open]]))
+        # A time of 0, or a fixed term, stands for its whole bin. So it is spread over that bin.
+        luck = random.random(len(truth.seconds))
+        around = truth.seconds + (2 * luck - 1) * FIXED_TERM_MARGIN
+        seconds = np.where(truth.observed, np.where(truth.seconds < 1, luck, around), truth.seconds)
+        levels = durations.share_within(seconds)
+        within = _share_within(levels[truth.is_open], truth.observed[truth.is_open], cases)
+        shifts.append(np.abs(within - CLAIMED).max() * np.sqrt(cases))
+        before = np.interp(CLAIMED, np.linspace(0, 1, len(durations.observed)), durations.observed)
+        inner = np.interp(before[1:-1], CLAIMED, within)
         odds = (inner / (1 - inner)) ** CAUTION
         return [0.0, *(odds / (1 + odds)).tolist(), 1.0]
 
     predicted = forecast.gap, forecast.remaining, *(each.durations for each in forecast.clocks)
-    gap, remaining, *clocks = map(observed, predicted, held_out.durations(samples))
-    power = _outcome_power(model, held_out, samples) if model.encoder.encoding.outcomes else 1.0
-    return Calibration(gap, remaining, clocks, power)
+    gap, remaining, *clocks = map(observed, predicted, examples.durations(samples))
+    weight = _lookup_weight(model, examples, samples) if model.encoder.encoding.outcomes else 0.0
+    return Calibration(gap, remaining, clocks, weight), max(shifts)
 
 
-def _outcome_power(model: Model, held_out: Examples, samples: Samples) -> float:
-    """Temperature scaling: the power under which the held-out outcomes are likeliest."""
-    scores, cases = np.zeros(len(POWERS)), set[int]()
-    for batch in held_out.batches(samples, len(samples.rows), torch.device("cpu")):
-        shares = torch.from_numpy(model.inference.run(batch.features.numpy())["outcome"])
+def _share_within(levels: Floats, observed: Flags, cases: int) -> Floats:
+    """For each of `CLAIMED`, the share of the outcomes that lie at a lower level of their forecast.
+
+    It is a life table over the levels, with open cases censored. Where few cases reach a level, as
+    recent ones cannot reach the high ones, the model's own hazard prevails.
+    """
+    hazards, bounds = -np.log1p(-levels.clip(0, 1 - 1e-9)), -np.log1p(-CLAIMED[:-1])
+    expected = (hazards[:, None] - bounds[:-1]).clip(0, np.diff(bounds)).sum(axis=0)
+    happened = np.histogram(hazards[observed], np.append(bounds, np.inf))[0][:-1]
+    prior = PRIOR_CASES / (len(CLAIMED) - 1) * max(len(levels), 1) / max(cases, 1)
+    ratios = (happened + prior) / (expected + prior)
+    return np.array([0, *-np.expm1(-np.cumsum(ratios * np.diff(bounds))), 1])
+
+
+def _lookup_weight(model: Model, examples: Examples, samples: Samples) -> float:
+    """How far to shrink the outcomes' chances towards the lookup table's, by likelihood."""
+    scores = np.zeros(len(WEIGHTS))
+    for batch in examples.batches(samples, len(samples.rows), torch.device("cpu")):
+        features, is_open = batch.features.numpy(), batch.outcome.weight.numpy()
+        shares = torch.from_numpy(model.inference.run(features)["outcome"])
         shares = shares.unflatten(1, (len(model.encoder.encoding.outcomes) + 1, -1))
-        claimed, weight = shares.sum(2).double().numpy(), batch.outcome.weight.numpy()
-        given_cause = cause_likelihoods(shares, batch.outcome).numpy() / np.maximum(claimed, 1e-12)
-        scores += [
-            np.log((tempered(claimed, e) * given_cause).sum(1) + 1e-6) @ weight for e in POWERS
-        ]
-        cases.update(batch.case.numpy()[weight > 0].tolist())
-    return float(POWERS[scores.argmax()] ** (len(cases) / (len(cases) + PRIOR_CASES)))
+        own = cause_likelihoods(shares, batch.outcome).numpy()
+        lookup = model.lookup_outcomes[features[:, STEPS.stop - 1].astype(int)]
+        # The table says which outcome comes, and the networks still say when.
+        other = (lookup * own / np.maximum(shares.sum(2).numpy(), 1e-12)).sum(1)
+        scores += [np.log((1 - e) * own.sum(1) + e * other + 1e-6) @ is_open for e in WEIGHTS]
+    return float(WEIGHTS[scores.argmax()])

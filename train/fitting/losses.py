@@ -34,7 +34,9 @@ class SupervisedLoss:
             weight = self._config.supervised_gap_weight if is_training else 1.0
             loss = loss + weight * self._gap(logits["gap"], batch.gap)
         if "remaining" in logits:
-            loss = loss + self._remaining(logits["remaining"], batch.remaining)
+            loss = loss + self._config.remaining_weight * self._remaining(
+                logits["remaining"], batch.remaining
+            )
         for index, (of_clock, labels) in enumerate(zip(self._clocks, batch.clocks, strict=True)):
             if (task := clock_task(index)) in logits:
                 loss = loss + competing_risks_loss(of_clock, logits[task], labels)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from forecase.models.distribution import PADDING, UNSEEN
+from forecase.models.features.encoder import Encoder, attribute_inputs
 from forecase.models.features.layout import RESOURCES, STEPS
 from forecase.train.dataset.examples import Batch, Examples
 from forecase.train.presets import TrainingConfig
@@ -20,6 +21,9 @@ ProgressCallback = Callable[[float], None]
 
 MAX_HELD_OUT_EXAMPLES = 30_000
 ROUND_STEPS = (40, 200)
+# Longer training mostly learns what held in one period only. So a network gets a step for every
+# so many events, within bounds.
+EVENTS_A_STEP, MOST_STEPS = 32, (1_500, 8_000)
 AVERAGED_ROUNDS = 3
 WORTHWHILE_GAIN = 0.0005
 # The last pass takes this share of the steps that led to the best round.
@@ -29,6 +33,8 @@ WARM_UP_STEPS = 10
 HIDDEN_NAMES = ((STEPS, 0.01), (RESOURCES, 0.15))
 # And hiding the start of some cases teaches it what to do with one that is first seen midway.
 SEEN_MIDWAY_SHARE = 0.04
+# Inputs that change meaning over time are often made usual, so that no forecast hangs on one.
+USUAL_SHARE = 0.3
 
 
 @dataclass
@@ -45,14 +51,17 @@ class Trainer:
         """Keep the weights that score best on the held-out cases."""
         config, (training, held_out) = self.config, self.examples.split()
         steps = math.ceil(len(training.prefixes) / config.batch_size)
+        rounds = config.max_rounds
         if not config.is_plain:
             steps = int(np.clip(steps, *ROUND_STEPS))
+            most = np.clip(len(self.examples.prefixes) / EVENTS_A_STEP, *MOST_STEPS)
+            rounds = min(rounds, math.ceil(most / steps))
         optimizer = _Optimizer(self, 1 if config.is_plain else AVERAGED_ROUNDS * steps)
         samples = held_out.draw(random, not config.is_plain).pick(slice(MAX_HELD_OUT_EXAMPLES))
         validation = list(held_out.batches(samples, 2_048, optimizer.device))
         batches = _endless(training, config, random, optimizer.device)
         best, last_gain = np.inf, 0
-        for done in range(1, config.max_rounds + 1):
+        for done in range(1, rounds + 1):
             for batch in islice(batches, steps):
                 optimizer.step(batch, config.learning_rate)
             if (loss := optimizer.validate(validation)) < best:
@@ -61,7 +70,7 @@ class Trainer:
                 self.network.load_state_dict(optimizer.average.state_dict())
             if done - last_gain >= config.patience:
                 break
-            progress(done / config.max_rounds)
+            progress(done / rounds)
         progress(1.0)
 
     def anneal(self, random: np.random.Generator) -> None:
@@ -119,4 +128,20 @@ def _endless(
             for columns, share in () if config.is_plain else HIDDEN_NAMES:
                 codes = batch.features[:, columns]
                 codes.masked_fill_((torch.rand_like(codes) < share) & (codes != PADDING), UNSEEN)
+            if not config.is_plain:
+                _make_some_usual(batch.features, examples.encoder)
             yield batch
+
+
+def _make_some_usual(features: Tensor, encoder: Encoder) -> None:
+    """Dropout of whole inputs: the resources, and each attribute."""
+
+    def some() -> Tensor:
+        return torch.rand(len(features), 1, device=features.device) < USUAL_SHARE
+
+    codes = features[:, RESOURCES]
+    codes.masked_fill_(some() & (codes != PADDING), UNSEEN)
+    for code in encoder.encoding.attributes:
+        columns = encoder.groups[attribute_inputs(code.name)]
+        own = features[:, columns[0] : columns[-1] + 1]
+        own.copy_(torch.where(some(), own.new_tensor(code.usual), own))

@@ -79,4 +79,6 @@ def use(version: str, registry: Path) -> None:
 def _standing(card: Card, current: str | None) -> str:
     if card.version == current:
         return "current"
+    if card.recalibrated_from:
+        return "recalibrated"
     return "not promoted" if card.contest and not card.contest.won else ""

@@ -1,6 +1,7 @@
 """The retrain command."""
 
 import logging
+import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -58,6 +59,8 @@ def retrain(
 ) -> None:
     """Train a challenger with the current model's settings, and promote it if it is better.
 
+    Whichever model is then current is recalibrated, if recent cases are quicker or slower.
+
     Example: forecase retrain archive tickets.csv --registry registry --every 24h
     """
     from forecase.models.registry import Registry
@@ -86,7 +89,7 @@ def _challenge(
     reading: LogOptions,
 ) -> None:
     from forecase.logs.formats.archive import holds_events
-    from forecase.train.retraining import TooLittleDataError, retrain
+    from forecase.train.retraining import run_round
 
     # An archive that has just been started has no event yet.
     written = [log for log in logs if not log.is_dir() or holds_events(log)]
@@ -94,20 +97,18 @@ def _challenge(
     current.check_pseudonym_key(key_id_of(reading.pseudonym_key))
     events = read_events(written, reading, versions.rules(), current.recipe.attributes)
     events = ErasedCases.load(versions.folder, *logs).drop_from(events)
-    try:
-        with progress("Retraining") as report:
-            card = retrain(events, versions, all_finished, device, report)
-    except TooLittleDataError as error:
-        print(f"Too little new data. {error}", flush=True)
-        return
-    contest = card.contest
-    assert contest is not None
-    print(cases_table(card), end="\n\n")
-    columns = {"challenger": contest.scores, "current": contest.rival_scores}
-    print(score_table(f"on {contest.cases} recent cases", columns), end="\n\n")
-    verdict = "Promoted" if versions.current() == card.version else "Not promoted"
-    print(
-        f"{verdict}: {card.version} has {contest.error_ratio:.2f} times "
-        f"the error of {contest.rival}.",
-        flush=True,
-    )
+    with progress("Retraining") as report:
+        done = run_round(events, versions, all_finished, device, report)
+    if (card := done.challenger) and (contest := card.contest):
+        print(cases_table(card), end="\n\n")
+        columns = {"challenger": contest.scores, "current": contest.rival_scores}
+        print(score_table(f"on {contest.cases} recent cases", columns), end="\n\n")
+        print(
+            f"{'Promoted' if done.is_promoted else 'Not promoted'}: {card.version} has "
+            f"{contest.error_ratio:.2f} times the error of {contest.rival}."
+        )
+    else:
+        print(f"Too little new data. {done.why_no_challenger}")
+    if card := done.recalibrated:
+        print(f"Recalibrated on recent cases: {card.version} replaces {card.recalibrated_from}.")
+    sys.stdout.flush()

@@ -19,21 +19,31 @@ from forecase.cli.options import (
     settings,
 )
 from forecase.cli.report_files import check_report_path, write_report
-from forecase.cli.tables import score_table, target_tables
+from forecase.cli.tables import retraining_tables, score_table, target_tables
 from forecase.config.settings import KafkaOptions, LogOptions, Rules, WorkerOptions
 from forecase.config.sign_in import SignInOptions
+from forecase.errors import ForecaseError
+from forecase.events.event import Event
 from forecase.events.messages import Prediction
 from forecase.offline.inputs import read_for_predicting
+from forecase.times import parse_duration
 
 if TYPE_CHECKING:
     from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.replay.sandbox import Sandbox
+    from forecase.train.evaluation.summary import Evaluation
 
 
 @click.command()
 @log_argument
 @registry_option
 @option("--report", "Write a report as one HTML file.", Path, metavar="FILE.html")
+@option(
+    "--retrain-every",
+    "Walk forward through the log, and retrain this often.",
+    parse_duration,
+    metavar="30d",
+)
 @json_option
 @all_finished_option
 @device_option
@@ -45,6 +55,7 @@ def evaluate(
     log: Path,
     registry: Path,
     report: Path | None,
+    retrain_every: float | None,
     as_json: bool,
     all_finished: bool,
     device: str,
@@ -56,23 +67,59 @@ def evaluate(
     """Replay a log through Kafka and a worker, and score what comes back.
 
     It needs no server unless --kafka or --redis is given, and never touches a live process.
+    With --retrain-every, give the training log too: only the new cases are scored, with no replay.
 
     Example: forecase evaluate last-month.csv --registry registry --report report.html
     """
     from forecase.models.case.update import without_repeats
     from forecase.models.registry import Registry
     from forecase.stream.model_reloader import ModelReloader
-    from forecase.stream.replay.round_trip import RoundTrip
-    from forecase.train.dataset.prefixes import case_starts
-    from forecase.train.evaluation.ground_truth import tabulate
     from forecase.train.evaluation.report import render_report
-    from forecase.train.evaluation.summary import evaluate_replies
 
     if report is not None:
         check_report_path(report)
+    if retrain_every and (all_finished or _is_typed("kafka") or _is_typed("redis")):
+        raise ForecaseError(
+            "--retrain-every uses no server, and some cases are open in each of its rounds. Leave "
+            "out --kafka, --redis and --all-finished."
+        )
     models = ModelReloader.load(Registry(registry), rules, "events", device, follows=False)
+    events = list(without_repeats(read_for_predicting(log, reading, models.monitor).events()))
+    if retrain_every:
+        evaluation = _walk_forward(events, models, rules, retrain_every, device)
+    else:
+        evaluation = _replay(events, models, rules, all_finished, kafka, worker)
+
+    if report is not None:
+        write_report(report, render_report(evaluation, log.name))
+    if as_json:
+        print_json(evaluation.as_json())
+        return
+    columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
+    if retraining := evaluation.retraining:
+        columns = {"retrained": evaluation.scores, "left alone": retraining.left_alone_scores}
+    print(score_table(f"on {evaluation.cases} cases", columns), end="\n\n")
+    print(
+        retraining_tables(evaluation, retraining)
+        if retraining
+        else target_tables(evaluation.targets)
+    )
+
+
+def _replay(
+    events: list[Event],
+    models: "ModelReloader",
+    rules: Rules,
+    all_finished: bool,
+    kafka: KafkaOptions,
+    worker: WorkerOptions,
+) -> "Evaluation":
+    from forecase.stream.replay.round_trip import RoundTrip
+    from forecase.train.dataset.prefixes import case_starts
+    from forecase.train.evaluation.ground_truth import tabulate
+    from forecase.train.evaluation.summary import evaluate_replies
+
     monitor = models.monitor
-    events = list(without_repeats(read_for_predicting(log, reading, monitor).events()))
     known = monitor.model.knows(case_starts(events))
     if any(known):
         say(
@@ -92,18 +139,28 @@ def evaluate(
                 yield prediction
 
         predicted = tabulate(replies(), monitor.sla.names)
-    evaluation = evaluate_replies(
+    return evaluate_replies(
         events, monitor, rules, all_finished, predicted, trip.latencies, trip.seconds
     )
 
-    if report is not None:
-        write_report(report, render_report(evaluation, log.name))
-    if as_json:
-        print_json(evaluation.as_json())
-        return
-    columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
-    print(score_table(f"on {evaluation.cases} cases", columns), end="\n\n")
-    print(target_tables(evaluation.targets))
+
+def _walk_forward(
+    events: list[Event], models: "ModelReloader", rules: Rules, every: float, device: str
+) -> "Evaluation":
+    from forecase.train.evaluation.ground_truth import tabulate
+    from forecase.train.evaluation.summary import evaluate_replies
+    from forecase.train.walk_forward import WalkForward
+
+    monitor = models.monitor
+    walk = WalkForward(monitor.model, rules, events, every, device)
+    with progress("Walking forward") as advance:
+        predicted = tabulate(walk.predictions(advance), monitor.sla.names)
+    return evaluate_replies(walk.events, monitor, rules, False, predicted, rounds=walk.rounds)
+
+
+def _is_typed(name: str) -> bool:
+    source = click.get_current_context().get_parameter_source(name)
+    return source == click.core.ParameterSource.COMMANDLINE
 
 
 @contextmanager

@@ -17,6 +17,8 @@ def describe_clock(target: Target, clock: Reading, now: float) -> str:
         return "cancelled, so neither met nor missed"
     has_stopped = clock.phase == Phase.STOPPED
     if has_stopped and not clock.is_certain:
+        if clock.is_late and clock.source == BY_SLA:
+            return f"ended with at least {_time_used(target, clock)}"
         return "ended, but its earlier events were not seen, so its result is unknown"
     if clock.source == BY_SLA:
         used = ("" if clock.is_certain else "at least ") + _time_used(target, clock)

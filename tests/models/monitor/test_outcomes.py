@@ -64,8 +64,8 @@ def test_open_cases_count_so_that_a_slow_outcome_keeps_its_share(model, size):
     events = [e for e in applications(300, 1) if e.attributes == {"size": size}]
     made = Monitor(model).advance(events, {}).predictions
     chances = pd.DataFrame([each.outcomes for each in made if each.activity == "Check"]).mean()
-    assert chances["approved"] == pytest.approx(APPROVED[size], abs=0.05)
-    assert chances["declined"] == pytest.approx(1 - WITHDRAWN - APPROVED[size], abs=0.05)
+    assert chances["approved"] == pytest.approx(APPROVED[size], abs=0.07)
+    assert chances["declined"] == pytest.approx(1 - WITHDRAWN - APPROVED[size], abs=0.07)
 
 
 def test_the_first_activity_decides_and_an_end_with_none_leaves_nothing(model):

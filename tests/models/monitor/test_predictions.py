@@ -130,14 +130,11 @@ def test_a_failure_on_one_case_leaves_the_others_their_model(model, monkeypatch)
     run, unseen = Inference.run, 1
 
     def fail_on_unseen(self, features):
-        return [
-            each * np.where(features[:, 7:8] == unseen, np.nan, 1) for each in run(self, features)
-        ]
+        spoiled = np.where(features[:, 7:8] == unseen, np.nan, 1).astype("f")
+        return {task: each * spoiled for task, each in run(self, features).items()}
 
     healthy = predictions(Monitor(model), EVENTS[:40])
-    monkeypatch.setattr(
-        Inference, "run", lambda *given: [each.astype("f") for each in fail_on_unseen(*given)]
-    )
+    monkeypatch.setattr(Inference, "run", fail_on_unseen)
     made = predictions(Monitor(model), [*EVENTS[:20], Event("odd", "?", BEGINS), *EVENTS[20:40]])
     assert [each.case_id for each in made if each.baseline] == ["odd"]
     assert [each for each in made if not each.baseline] == healthy

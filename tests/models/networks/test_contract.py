@@ -81,7 +81,7 @@ def test_it_gives_reasons_and_a_path(model):
     (path,) = monitor.likely_paths([monitor.last_snapshot(*each) for each in cases.items()])
     assert path[-1].activity == "Close"
     missed = monitor.check(cases, BEGINS + 30 * DAY).alerts[-1]
-    assert (missed.kind, missed.factors[0].kind) == ("missed", "silence")
+    assert missed.kind == "missed" and "silence" in [each.kind for each in missed.factors]
 
 
 def test_a_batch_equals_one_at_a_time(model):

@@ -82,6 +82,8 @@ def test_no_store_has_an_erased_case_or_a_resources_name(kafka, tmp_path, monkey
     monkeypatch.setenv("FORECASE_PSEUDONYM_KEY", KEY)
     monkeypatch.setenv("FORECASE_SYNC_STATE", "state/desk.sync")
     monkeypatch.setattr(job, "FLUSH_SECONDS", 0.1)
+    # So few cases would not show that the customer matters, and no model would keep it.
+    monkeypatch.setattr("forecase.train.dataset.prepare.idle_attributes", lambda _: [])
     now, words, registry = time.time() // 1, ("Xylo", CUSTOMER), Registry(Path("registry"))
     closed = [e for name in ERASED[3:] for e in ticket(name, now - 20 * WEEK, "Triage", "Close")]
     history = export(Path("history.csv"), closed + others(30, begins=now - 20 * WEEK))

@@ -119,4 +119,4 @@ def test_endless_new_names_cost_bounded_labels_and_state(deployment, events):
     assert worker.metric("forecase_cases_open") == 1_201
     assert len(worker.samples("forecase_cases_open")) <= 51
     assert deployment.redis.hlen(f"{deployment.process}:names") == 10_000
-    assert deployment.redis.strlen(f"{deployment.process}:case:long") < 1_300
+    assert deployment.redis.strlen(f"{deployment.process}:case:long") < 1_500

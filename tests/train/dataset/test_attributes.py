@@ -31,6 +31,19 @@ def leaks(value_of):
     return [leak_warning(*each) for each in find_leaks(examples).items()]
 
 
+def test_an_id_a_constant_and_random_columns_are_not_read_and_a_real_one_is():
+    random, events = np.random.default_rng(0), []
+    for number, own in enumerate(CASES.values()):
+        junk = {"serial": number, "id": own[0].case_id, "constant": "x", "number": random.random()}
+        junk["category"] = f"c{random.integers(12)}"
+        events += [replace(each, attributes=each.attributes | junk) for each in own]
+    recipe = Recipe(attributes=("team", "priority", *junk))
+    prepared = prepare(sorted(events, key=lambda each: each.time), recipe, random)
+    assert prepared.idle_attributes == list(junk)
+    groups = prepared.examples.encoder.groups
+    assert [len(groups[f"attribute {name}"]) for name in recipe.attributes] == [4, 4, *[1] * 5]
+
+
 def test_the_model_learns_from_a_number_and_from_a_category():
     def order(name, start, amount, region):
         attributes = {"amount": amount, "region": region}

@@ -13,6 +13,8 @@ def rows(**columns):
         "over": True,
         "horizon": np.inf,
         "decided": True,
+        "outcomes": None,
+        "until_outcome": np.nan,
         "as_of": 0.0,
         "deadline": 10.0 * DAY,
     }

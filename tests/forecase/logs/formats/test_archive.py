@@ -71,7 +71,7 @@ def test_a_file_may_be_deleted_during_reading(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch, look: Callable[[Path], object], seen: object
 ) -> None:
     small = [write(tmp_path / f"{offset}.parquet", record(0, offset)) for offset in range(2)]
-    list_files = archive._list_files
+    list_files = archive.list_files
 
     def list_then_merge(folder: Path) -> list[Path]:
         listed = list_files(folder)
@@ -80,7 +80,7 @@ def test_a_file_may_be_deleted_during_reading(
             small[1].unlink()
         return listed
 
-    monkeypatch.setattr(archive, "_list_files", list_then_merge)
+    monkeypatch.setattr(archive, "list_files", list_then_merge)
     assert look(tmp_path) == seen
 
 
