@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from msgspec.structs import replace
 
@@ -14,6 +16,7 @@ from forecase.train.pipeline import train_model
 from forecase.train.presets import TrainingConfig
 from forecase.train.retraining import DataChangedError, TooLittleDataError, retrain, run_round
 from forecase.train.walk_forward import WalkForward
+from tests.support.commands import export, refusal, succeed
 
 TRAINED_ON = simulate(800, finish=False)
 
@@ -84,6 +87,22 @@ def test_walking_forward_uses_only_the_past_and_answers_each_new_event(model, no
     for each in made:
         assert (each.model == model.card.version) == (each.as_of.timestamp() < first_round)
     assert next(iter(walk.rounds.values())) == "too little new data, recalibrated"
+
+
+def test_evaluate_shows_what_retraining_is_worth(registry, no_challenger, tmp_path):
+    log, report = export(tmp_path / "all.csv", then(500, pace=2.5)), tmp_path / "report.html"
+    command = "evaluate", log, "--registry", registry.folder, "--retrain-every"
+    found = json.loads(succeed(*command, "10d", "--json", "--report", report).stdout)
+    retrained, alone = (
+        found["targets"]["default"],
+        found["retraining"]["left_alone_targets"]["default"],
+    )
+    assert alone["expected_breaches"] < retrained["expected_breaches"] < 1.1 * alone["breaches"]
+    assert (found["cases"], len(registry.versions())) == (500, 1)
+    assert "What retraining is worth" in report.read_text()
+    assert "too little new data, recalibrated" in succeed(*command, "15d").stdout
+    assert "which is 0 rounds" in refusal(*command, "400d")
+    assert "Leave out --kafka" in refusal(*command, "10d", "--all-finished")
 
 
 def test_a_renamed_end_holds_every_challenger_back(registry):
