@@ -253,11 +253,8 @@ class Monitor:
         rows = [
             row for row, e in enumerate(predictions) if clocks.is_running[row] and not e.baseline
         ]
-        found = self._forecaster.paths.find(
-            [snapshots[row].state for row in rows],
-            np.array([snapshots[row].as_of for row in rows]),
-            np.array([predictions[row].expected_end.timestamp() for row in rows]),
-        )
+        states, made = [snapshots[e].state for e in rows], [predictions[e] for e in rows]
+        found = self._forecaster.paths.find(states, made)
         paths = dict(zip(rows, found, strict=True))
         return [paths.get(row, []) for row in range(len(snapshots))]
 

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist
 
-from forecase.events.event import LATEST, Event, to_datetime
+from forecase.events.event import Event, to_datetime
+from forecase.events.messages import Prediction
 from forecase.models.case.state import Case
 from forecase.models.distribution import END, UNSEEN, Floats
 from forecase.models.features.attributes import USUAL
@@ -49,15 +50,13 @@ class PathFinder:
         self._model, self._ends, self._calendar = model, ends, calendar
         self._end_levels = np.random.default_rng(1).random((MAX_STEPS_AHEAD, DRAWS))
 
-    def find(
-        self, cases: Sequence[Case], as_of: Floats, expected_end: Floats
-    ) -> Iterator[list[PathStep]]:
-        """For cases that go on. Times are stretched so that each path meets its `expected_end`."""
+    def find(self, cases: Sequence[Case], made: Sequence[Prediction]) -> Iterator[list[PathStep]]:
+        """For cases that go on, each with the prediction that was `made` for it."""
         for start in range(0, len(cases), CHUNK_CASES):
             some = slice(start, start + CHUNK_CASES)
-            walks = self._walk(cases[some], as_of[some])
-            for at, (now, end) in enumerate(zip(as_of[some], expected_end[some], strict=True)):
-                yield self._consensus(walks[at * DRAWS : (at + 1) * DRAWS], now, end)
+            walks = self._walk(cases[some], np.array([e.as_of.timestamp() for e in made[some]]))
+            for at, prediction in enumerate(made[some]):
+                yield self._consensus(walks[at * DRAWS : (at + 1) * DRAWS], prediction)
 
     def _walk(self, cases: Sequence[Case], as_of: Floats) -> list[Walk]:
         """`DRAWS` for each case, one case after another."""
@@ -84,7 +83,9 @@ class PathFinder:
                 break
         return walks
 
-    def _consensus(self, walks: list[Walk], now: float, end: float) -> list[PathStep]:
+    def _consensus(self, walks: list[Walk], made: Prediction) -> list[PathStep]:
+        """Its times are stretched to meet the prediction's next event and expected end."""
+        now, end = made.as_of.timestamp(), made.expected_end.timestamp()
         traces = [[step for step, _ in each] for each in walks]
         ended = [[*each, END] for each in traces]
         best = traces[int(cdist(ended, ended, scorer=OSA.normalized_similarity).sum(1).argmax())]
@@ -97,9 +98,10 @@ class PathFinder:
         seen = [times[key] for key in _numbered(best)]
         worked = self._calendar.between_many(now, [float(np.median(each)) for each in seen])
         worked = np.maximum.accumulate(worked)
-        worked *= self._calendar.between(now, end) / max(worked[-1], 1e-9)
-        stretched = np.minimum(self._calendar.after_many(now, worked.round()), min(end, LATEST))
-        stretched[-1] = min(end, LATEST)
+        bounds = self._calendar.between_many(now, [now + made.next_event_seconds.p50, end])
+        worked = np.interp(worked, [worked[0], worked[-1] + 1e-6], bounds)
+        stretched = np.minimum(self._calendar.after_many(now, worked.round()), end)
+        stretched[-1] = end
         names = self._model.encoder.vocabulary.names
         return [
             PathStep(names[step] or "", to_datetime(time), round(len(each) / DRAWS, 2))

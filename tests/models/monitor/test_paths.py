@@ -40,6 +40,7 @@ def test_a_path_follows_the_process_to_its_end(model):
     assert chances["Assign"] == pytest.approx(0.85, abs=0.1) and chances["Close"] == 1
     times = [last["new"].as_of, *(each.time for each in found["new"])]
     assert times == sorted(times) and times[-1] == last["new"].expected_end
+    assert (times[1] - times[0]).total_seconds() == last["new"].next_event_seconds.p50
 
 
 def test_a_path_depends_on_its_own_case_alone(model):
