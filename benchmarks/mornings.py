@@ -17,7 +17,9 @@ from benchmarks.alerts import DESKS, going_live
 from forecase.config.settings import LogOptions
 from forecase.events.event import Event
 from forecase.models.card import Recipe
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.case.state import Cases
+from forecase.models.case.table import CaseTable
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.sla.targets import Phase
 from forecase.offline.desk import LogRun
 from forecase.offline.inputs import read_events
@@ -47,7 +49,9 @@ def measure(monitor: Monitor, events: list[Event]) -> pd.DataFrame:
         ids = desk.open_cases.ids[desk.open_cases.can_be_met[:, 0]]
         if len(ids) <= TOP:
             continue
-        clocks = monitor.read_clocks([cases[each] for each in ids], np.full(len(ids), now))
+        clocks = monitor.read_clocks(
+            CaseTable.of([cases[each] for each in ids]), np.full(len(ids), now)
+        )
         share, runs = (clocks.used / clocks.allowed)[:, 0], clocks.phase[:, 0] == Phase.RUNNING
         tops: dict[str, Iterable[str]] = {
             "top ten of the list": [each for each, _ in desk.work_list(Query()).ranked(0, TOP)],

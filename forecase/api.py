@@ -6,7 +6,6 @@ raises `ForecaseError`. PyTorch is imported only once a model is needed.
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -119,7 +118,7 @@ def predict(model: "Model", log: Log, *, clock: str = "wall", **options: Any) ->
     rules, reading = read_keywords(options, Rules, LogOptions, beside=["clock"])
     (worker,) = read_keywords({"clock": clock}, WorkerOptions)
     batches = predict_log(model, _source(log), reading, rules, worker.clock)
-    return prediction_frame(chain.from_iterable(batches))
+    return prediction_frame(each for batch in batches for each in batch.predictions)
 
 
 def open_cases(

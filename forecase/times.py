@@ -19,6 +19,7 @@ EPOCH_FROM, EPOCH_TO = 1e8, 1e10
 _MID_9999 = 253_386_532_800
 
 _PART = r"(\d{1,9}(?:\.\d+)?)([smhdw])"
+_UNIT_NAMES = {DAY: "days", HOUR: "hours", MINUTE: "minutes", 1: "seconds"}
 
 
 def parse_duration(text: str, day: float = DAY, week: float = WEEK) -> float:
@@ -48,10 +49,16 @@ def describe_duration(seconds: float) -> str:
     >>> describe_duration(6.2 * DAY)
     '6 days'
     """
-    for name, unit in (("days", DAY), ("hours", HOUR), ("minutes", MINUTE)):
+    count, unit = round_duration(seconds)
+    return "1 second" if count == 1 else f"{count} {_UNIT_NAMES[unit]}"
+
+
+def round_duration(seconds: float) -> tuple[int, int]:
+    """A count, and the seconds of its unit."""
+    for unit in (DAY, HOUR, MINUTE):
         if seconds >= 2 * unit:
-            return f"{round(seconds / unit)} {name}"
-    return "1 second" if round(seconds) == 1 else f"{seconds:.0f} seconds"
+            return round(seconds / unit), unit
+    return round(seconds), 1
 
 
 def epoch_unit(number: float) -> str | None:

@@ -14,7 +14,7 @@ from forecase.models.baseline import Lookup
 from forecase.models.card import Card
 from forecase.models.case.hashing import case_key
 from forecase.models.case.outcomes import Outcomes
-from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import END, Durations, Flags, Floats, Forecast, Integers, TimeLeft
 from forecase.models.features.encoder import Encoder
 from forecase.models.features.layout import FIRST_STEP, STEPS
@@ -55,12 +55,12 @@ class Model:
         """Whether each case, given by its id and start, was in the training log."""
         return np.isin([case_key(*each) for each in starts.items()], self.known_cases).tolist()
 
-    def began_midway(self, cases: Sequence[Case]) -> Flags:
+    def began_midway(self, cases: CaseTable) -> Flags:
         """Whether each was first seen at a step with which cases do not begin."""
-        first_steps = np.array([case.first_step for case in cases], dtype=np.uint64)
-        return self.lookup.starts_cases[self.encoder.vocabulary.places(first_steps)] == 0
+        first_steps = self.encoder.vocabulary.places(cases.column("first_step"))
+        return self.lookup.starts_cases[first_steps] == 0
 
-    def forecast(self, cases: Sequence[Case], silence: Floats) -> Forecast:
+    def forecast(self, cases: CaseTable, silence: Floats) -> Forecast:
         outputs = self.inference.run(features := self.encoder.encode(cases, silence))
         if not np.isfinite(sum(each.sum() for each in outputs.values())):
             raise FloatingPointError("the networks gave values that are not finite")

@@ -7,7 +7,9 @@ from threading import Lock
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from forecase.events.event import to_datetime
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.case.state import Cases
+from forecase.models.case.table import CaseTable
+from forecase.models.monitor.monitor import Monitor
 from forecase.reporting.desk import CHUNK
 from forecase.reporting.open_cases import OpenCases, outdated, summarise
 from forecase.reporting.record import RecordTable
@@ -73,7 +75,9 @@ class DeskReader:
             found = self.cases(stale[start : start + CHUNK]).items()
             cases = {case_id: case for case_id, case in found if case.due is not None}
             monitor.apply_rules(cases.values())
-            summaries.update(zip(cases, summarise(monitor, list(cases.values())), strict=True))
+            summaries.update(
+                zip(cases, summarise(monitor, CaseTable.of(cases.values())), strict=True)
+            )
         return OpenCases.of(monitor, summaries)
 
 

@@ -151,9 +151,7 @@ def _check_ends(prefixes: Prefixes, censoring: Censoring, current: Model, new: S
     was_open = sum(count for why, count in cases.items() if why.startswith("open"))
     before = was_open / sum(n for why, n in cases.items() if why.startswith(("open", "finished")))
     if unnamed > (before + MAX_UNNAMED_RISE) * (unnamed + named):
-        ((activity, _),) = Counter(e.activity for e in prefixes.states[quiet & is_new]).most_common(
-            1
-        )
+        ((activity, _),) = Counter(prefixes.states[quiet & is_new].text("activity")).most_common(1)
         raise DataChangedError(
             f"{unnamed} of the new cases went quiet for good with no named end, most of them after "
             f"{activity!r}. If that ends a case now, train again with it as an --end-activity."

@@ -12,8 +12,9 @@ from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
 from forecase.events.event import Event, to_datetime
 from forecase.events.messages import Prediction
+from forecase.models.case.state import Cases
 from forecase.models.model import Model
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.registry import Registry
 from forecase.times import describe_duration
 from forecase.train.dataset.censoring import end_of_log

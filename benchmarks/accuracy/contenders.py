@@ -56,7 +56,7 @@ class Contender(NamedTuple):
 
 def answered(predictions: list[Prediction], cut: Cut) -> pd.DataFrame:
     prefixes = cut.backtest.prefixes
-    names = [state.activity for state in prefixes.states]
+    names = prefixes.states.text("activity")
     read = partial(read_clocks, Sla(Rules()))  # every test case is sent its deadline
     predicted = tabulate(predictions)
     rows = join_ground_truth(prefixes, cut.backtest.censoring, predicted, names, read).at_events

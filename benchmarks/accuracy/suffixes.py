@@ -12,6 +12,7 @@ from benchmarks.accuracy.cuts import FOLDS, Cut, find_sources
 from forecase.cli.console import table
 from forecase.events.overlap import by_case
 from forecase.models.card import Recipe
+from forecase.models.case.state import Cases
 from forecase.models.monitor.monitor import Monitor
 from forecase.train.pipeline import train_model
 
@@ -24,16 +25,15 @@ def similarities(cut: Cut, most_prefixes: int) -> tuple[float, float]:
     monitor = Monitor(train_model(cut.history, Recipe(all_finished=True), "cpu").model)
     prefixes, cases = cut.backtest.prefixes, by_case(cut.test)
     rows = random.Random(0).sample(range(len(prefixes)), min(most_prefixes, len(prefixes)))
-    snapshots = [
-        monitor.last_snapshot(case_id, replace(state, scored_at=state.time))
-        for case_id, state in zip(prefixes.case_ids[rows], prefixes.states[rows], strict=True)
-    ]
+    states: Cases = {}
+    ends = zip(prefixes.case_ids[rows], prefixes.states.column("position")[rows], strict=True)
+    split = [(cases[case_id][:position], cases[case_id][position:]) for case_id, position in ends]
+    events = [replace(e, case_id=str(at)) for at, (seen, _) in enumerate(split) for e in seen]
+    monitor.advance(events, states)
+    paths = monitor.likely_paths(monitor.last_snapshots(states))
     pairs = [
-        (
-            [step.activity for step in path],
-            [event.activity for event in cases[snapshot.case_id][snapshot.state.position :]],
-        )
-        for snapshot, path in zip(snapshots, monitor.likely_paths(snapshots), strict=True)
+        ([step.activity for step in path], [event.activity for event in rest])
+        for path, (_, rest) in zip(paths, split, strict=True)
     ]
     return (
         mean(OSA.normalized_similarity([*ours, ""], [*true, ""]) for ours, true in pairs),

@@ -42,7 +42,7 @@ def by_svr_alone(model: Model, cut: Cut) -> list[Prediction]:
         [ssmf.first_level(each).time[:, 0] for each in _features(model, cut).split(512)]
     )
     seconds = unrank(ranks.numpy(), model.encoder.remaining_edges).astype(int).tolist()
-    keys = zip(prefixes.case_ids, (state.position for state in prefixes.states), strict=True)
+    keys = zip(prefixes.case_ids, prefixes.states.column("position").tolist(), strict=True)
     left = {key: Quantiles(0, each, each) for key, each in zip(keys, seconds, strict=True)}
     return [
         msgspec.structs.replace(each, remaining_seconds=left[each.case_id, each.position])
@@ -51,5 +51,5 @@ def by_svr_alone(model: Model, cut: Cut) -> list[Prediction]:
 
 
 def _features(model: Model, cut: Cut) -> Tensor:
-    states = cut.backtest.prefixes.states.tolist()
+    states = cut.backtest.prefixes.states
     return torch.from_numpy(model.encoder.encode(states, np.zeros(len(states))))

@@ -17,9 +17,10 @@ from forecase.events.messages import Alert, Factor
 from forecase.events.overlap import by_case
 from forecase.models.baseline import LOOKUP_LEVELS
 from forecase.models.case.hashing import step_key
+from forecase.models.case.state import Cases
 from forecase.models.distribution import Durations
 from forecase.models.model import Model
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.monitor.monitor import Monitor
 
 OTHER_CASES = 24
 MAX_ALERTS = 500
@@ -38,10 +39,9 @@ class LogEditor:
         edits = list(self._edits(events, alert, factor))
         renamed = [replace(e, case_id=str(n)) for n, (own, _) in enumerate(edits) for e in own]
         self._monitor.advance(renamed, cases)
-        snapshots = [
-            self._monitor.last_snapshot(key, replace(case, scored_at=as_of))
-            for (key, case), (_, as_of) in zip(cases.items(), edits, strict=True)
-        ]
+        for case, (_, as_of) in zip(cases.values(), edits, strict=True):
+            case.scored_at = as_of
+        snapshots = self._monitor.last_snapshots(cases)
         return alert.deadline_risk - float(self._monitor.assess(snapshots).risk[:, 0].mean())
 
     def _edits(

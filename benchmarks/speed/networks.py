@@ -1,6 +1,6 @@
 """python -m benchmarks.speed.networks: the forward pass on each device, and whether they agree.
 
-It needs only torch and numpy, so weights and features are random. Without an install, run
+It needs only torch, numpy and numba, so weights and features are random. Without an install, run
 `make shape` and set PYTHONPATH=build/installed.
 """
 

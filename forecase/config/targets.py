@@ -13,6 +13,7 @@ from forecase.errors import ForecaseError, did_you_mean
 DEFAULT_TARGET = "default"
 DEFAULT_THRESHOLD = 0.7
 MAX_NAMED_TARGETS = 8
+MAX_ATTRIBUTES = 100
 ROLES = ("start", "stop", "reopen", "pause", "resume", "cancel")
 
 

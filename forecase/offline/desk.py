@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -15,9 +14,10 @@ from forecase.errors import ForecaseError
 from forecase.events.event import LATEST, Event, to_datetime, to_seconds
 from forecase.events.messages import Alert
 from forecase.events.synced import NOTICES
-from forecase.models.case.state import Case
+from forecase.models.case.state import Cases
+from forecase.models.case.table import CaseTable
 from forecase.models.case.update import CaseUpdater
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.monitor.paths import PathStep
 from forecase.offline.inputs import read_for_predicting
 from forecase.reporting.desk import Desk
@@ -45,7 +45,7 @@ class LogRun:
 
     def open_cases(self, monitor: Monitor) -> OpenCases:
         watched = {key: case for key, case in self.states.items() if case.due is not None}
-        summaries = summarise(monitor, list(watched.values()))
+        summaries = summarise(monitor, CaseTable.of(watched.values()))
         return OpenCases.of(monitor, dict(zip(watched, summaries, strict=True)))
 
     def record(self) -> RecordTable:
@@ -59,10 +59,9 @@ class LogRun:
         watched = [key for key, case in self.states.items() if case.due is not None]
         if missing := set(case_ids) - set(watched):
             raise ForecaseError(f"No open case is named {min(missing)!r}. Check it, and as_of.")
-        cases = self.cases(case_ids or watched).items()
-        snapshots = [as_of_now(self.monitor, *each, self.as_of) for each in cases]
-        paths = self.monitor.likely_paths(snapshots) if snapshots else []
-        return {each.case_id: path for each, path in zip(snapshots, paths, strict=True)}
+        cases = as_of_now(self.monitor, self.cases(case_ids or watched), self.as_of)
+        paths = self.monitor.likely_paths(self.monitor.last_snapshots(cases)) if cases else []
+        return dict(zip(cases, paths, strict=True))
 
 
 def run_log(
@@ -82,7 +81,7 @@ def run_log(
     for batch in monitor.follow(events, run.states, now):
         add_counts(run.counts, count_record(monitor, (), moves=batch.moves))
         run.alerts.extend(batch.alerts)
-        answered += sum(each.trigger == "event" for each in batch.predictions)
+        answered += batch.answered
         progress(answered / len(events))
     results = (each for case in run.states.values() for each in case.results)
     add_counts(run.counts, count_record(monitor, results))
@@ -104,8 +103,7 @@ def _present(events: Sequence[Event], as_of: datetime | None, zone: tzinfo) -> f
 
 
 def _of_unfinished_cases(monitor: Monitor, events: list[Event]) -> list[Event]:
-    updater, cases = CaseUpdater(monitor.rules), defaultdict[str, Case](Case)
-    for event in events:
-        if event.activity not in NOTICES and not cases[event.case_id].is_repeat(event):
-            updater.apply(cases[event.case_id], event)
-    return [each for each in events if cases[each.case_id].ended_at is None]
+    cases: Cases = {}
+    CaseUpdater(monitor.rules).apply_all((e for e in events if e.activity not in NOTICES), cases)
+    ended = {case_id for case_id, case in cases.items() if case.ended_at is not None}
+    return [each for each in events if each.case_id not in ended]

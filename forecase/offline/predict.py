@@ -1,15 +1,14 @@
 """Predicts for a whole log with no servers, for `forecase predict` and for notebooks."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from forecase.config.settings import LogOptions, Rules
-from forecase.events.messages import Prediction
 from forecase.models.model import Model
-from forecase.models.monitor.monitor import Monitor
+from forecase.models.monitor.monitor import BatchResult, Monitor
 from forecase.offline.inputs import read_for_predicting
 
 logger = logging.getLogger(__name__)
@@ -23,14 +22,14 @@ def predict_log(
     clock: str,
     progress: Callable[[float], None] = lambda share: None,
     alerts: bool = False,
-) -> Iterator[Sequence[Prediction]]:
-    """A batch at a time, in the order of the events: the predictions, or else the `alerts`."""
+) -> Iterator[BatchResult]:
+    """A batch at a time, in the order of the events, and with `alerts` if they are asked for."""
     monitor = Monitor(model, rules, clock)
     read = read_for_predicting(log, reading, monitor)
     answered = unseen = 0
     for outcome in monitor.follow(read.events(), alerting=alerts):
-        yield outcome.alerts if alerts else outcome.predictions
-        answered += sum(each.trigger == "event" for each in outcome.predictions)
+        yield outcome
+        answered += outcome.answered
         unseen += outcome.unseen_activities
         progress(answered / len(read.table))
     if unseen:

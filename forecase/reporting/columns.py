@@ -1,7 +1,7 @@
 """A dictionary-encoded column, by which many rows are filtered and grouped at numpy's speed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Generic, TypeVar
@@ -65,3 +65,14 @@ def label_column(labels: Column[Labels], name: str) -> Column[str]:
 def joined(labels: Labels) -> str:
     """All of a case's labels in one, as the gauges have them."""
     return " / ".join(value for _, value in labels)
+
+
+def distinct_rows(columns: Sequence[Integers]) -> tuple[list[Integers], Integers]:
+    """The same columns with each row once, and each row's place among those."""
+    order = np.lexsort(columns)
+    ordered = [each[order] for each in columns]
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = np.any([each[1:] != each[:-1] for each in ordered], axis=0)
+    places = np.empty_like(order)
+    places[order] = is_new.cumsum() - 1
+    return [each[is_new] for each in ordered], places

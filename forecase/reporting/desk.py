@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Protocol
 
 from forecase.events.event import to_datetime
-from forecase.models.case.state import Case
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.case.state import Case, Cases
+from forecase.models.monitor.monitor import Monitor
 from forecase.reporting.columns import Labels
 from forecase.reporting.open_cases import OpenCases
 from forecase.reporting.outlook import Forecasts, Outlook, Prospect

@@ -4,11 +4,10 @@ A summary is a fixed-width record and then, in MessagePack, the last activity, t
 labels. That is what lists sort and filter by, so only the cases on a page are read in full.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import repeat
-from operator import add
 from typing import TYPE_CHECKING, Any, Self
 from unicodedata import combining, normalize
 
@@ -19,12 +18,12 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from forecase.config.settings import Rules
-from forecase.models.case.state import STANDING_DTYPE, Case
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import Flags, Floats, Integers
-from forecase.models.sla.clock import BY_SLA, NO_DEADLINE, clock_array
-from forecase.models.sla.status import ABSENT, MET, OVERDUE, STATUSES
+from forecase.models.sla.clock import BY_SLA, NO_DEADLINE
+from forecase.models.sla.status import ABSENT, MET, OVERDUE
 from forecase.models.sla.targets import Phase, Sla
-from forecase.reporting.columns import Column, Labels
+from forecase.reporting.columns import Column, Labels, distinct_rows
 
 if TYPE_CHECKING:  # the forwarder reads cases too, and needs no torch
     from forecase.models.monitor.monitor import Monitor
@@ -38,7 +37,6 @@ _TARGET = [
     ("risk", "<u2"),
     ("due", "<f8"),  # its deadline or, while it is on hold, the working seconds left
 ]
-_CODES = {name: code for code, name in enumerate(STATUSES)}
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[str, ...]).decode
 
@@ -59,28 +57,23 @@ def _layout(targets: int) -> np.dtype[Any]:
     )
 
 
-def summarise(monitor: "Monitor", cases: Sequence[Case]) -> list[bytes]:
+def summarise(monitor: "Monitor", cases: CaseTable) -> list[bytes]:
     """Of open cases that are under the monitor's rules."""
-    sla, vocabulary = monitor.sla, monitor.model.encoder.vocabulary
-    rules, known = monitor.rules, [case.attributes or {} for case in cases]
-    steps = vocabulary.places(np.array([case.step for case in cases], np.uint64)).tolist()
-    columns = (
-        [vocabulary.names[step] or OTHER for step in steps],
-        [assignee_of(case, rules) for case in cases],
-        *([own.get(name, "") for own in known] for name in rules.label),
-    )
-    texts = list(map(_encode, zip(*columns, strict=True)))
+    sla, vocabulary, head = monitor.sla, monitor.model.encoder.vocabulary, cases.head
+    labels = map(cases.attribute_keys, monitor.rules.label)
+    keys = vocabulary.places(head["step"]), assignees(cases, monitor.rules), *labels
+    distinct, codes = distinct_rows(keys)
+    names = [vocabulary.names[step] or OTHER for step in distinct[0].tolist()]
+    texts = list(map(_encode, zip(names, *map(cases.texts.of, distinct[1:]), strict=True)))
     records = np.empty(len(cases), _layout(len(sla.targets)))
-    records["rules"], records["texts"] = sla.key, list(map(xxh3_64_intdigest, texts))
-    records["status"] = [_CODES[case.status] for case in cases]
-    records["lead"] = [case.lead for case in cases]
-    records["needs_seeding"] = [case.needs_seeding for case in cases]
-    records["started"] = [case.start for case in cases]
-    records["last_event"] = [case.time for case in cases]
+    hashes = np.array(list(map(xxh3_64_intdigest, texts)), np.uint64)
+    records["rules"], records["texts"] = sla.key, hashes[codes]
+    for name in ("status", "lead", "needs_seeding"):
+        records[name] = head[name]
+    records["started"], records["last_event"] = head["start"], head["time"]
 
-    targets, clocks = records["targets"], clock_array(cases, len(sla.targets))
-    standings = np.frombuffer(b"".join([case.standings for case in cases]), STANDING_DTYPE)
-    standings, source = standings.reshape(clocks.shape), clocks["source"]
+    targets, clocks = records["targets"], cases.clocks(len(sla.targets))
+    standings, source = cases.standings(len(sla.targets)), clocks["source"]
     on_hold = (clocks["phase"] == Phase.PAUSED) & (source == BY_SLA) & np.isinf(clocks["expires"])
     due = np.where(on_hold, clocks["allowed"] - clocks["used"], clocks["deadline"])
     if len(sla.targets) == 1:  # beside agreed targets, a made-up deadline counts for nothing
@@ -89,13 +82,15 @@ def summarise(monitor: "Monitor", cases: Sequence[Case]) -> list[bytes]:
     targets["status"] = np.where(np.isnan(due), ABSENT, standings["status"])
     targets["is_agreed"], targets["is_on_hold"] = source != NO_DEADLINE, on_hold
     targets["risk"], targets["due"] = standings["risk"], due
-    return list(map(add, records.view(f"V{records.itemsize}").tolist(), texts))
+    fixed = records.view(f"V{records.itemsize}").tolist()
+    return list(map(bytes.__add__, fixed, map(texts.__getitem__, codes.tolist())))
 
 
-def assignee_of(case: Case, rules: Rules) -> str:
+def assignees(cases: CaseTable, rules: Rules) -> Integers:
+    """The keys of their names."""
     if rules.assignee:
-        return (case.attributes or {}).get(rules.assignee, "")
-    return "" if rules.no_resources else case.resource
+        return cases.attribute_keys(rules.assignee)
+    return cases.head["resource"] * (not rules.no_resources)
 
 
 def outdated(sla: Sla, summaries: Mapping[str, bytes]) -> list[str]:

@@ -15,10 +15,10 @@ import msgspec
 import numpy as np
 
 from forecase.events.event import to_datetime
-from forecase.models.case.moves import Move
+from forecase.models.case.moves import Moves
 from forecase.models.case.state import Result
 from forecase.models.features.vocabulary import FIRST_KNOWN
-from forecase.reporting.columns import Column, Labels
+from forecase.reporting.columns import Column, Labels, distinct_rows
 from forecase.reporting.open_cases import OTHER
 from forecase.times import MINUTE
 
@@ -56,7 +56,7 @@ def count_record(
     monitor: "Monitor",
     added: Iterable[Result],
     withdrawn: Iterable[Result] = (),
-    moves: Sequence[Move] = (),
+    moves: Sequence[Moves] = (),
 ) -> dict[str, dict[str, int]]:
     """The changes to the counters, by cell."""
     cells: defaultdict[tuple[object, ...], defaultdict[str, int]]
@@ -81,33 +81,37 @@ def count_record(
                 counts[missed] += sign * is_missed
                 counts["squared_error"] += sign * (percent - 100 * is_missed) ** 2
 
-    for cell, target, number, seconds in _sum_moves(monitor, moves):
-        cells[cell][COUNT + target], cells[cell][SECONDS + target] = number, seconds
+    for cell, target, number, seconds in (e for own in moves for e in _sum_moves(monitor, own)):
+        cells[cell][COUNT + target] += number
+        cells[cell][SECONDS + target] += seconds
     changed = ((key, {k: n for k, n in counts.items() if n}) for key, counts in cells.items())
     return {_encode(key).decode(): counts for key, counts in changed if counts}
 
 
 def _sum_moves(
-    monitor: "Monitor", moves: Sequence[Move]
+    monitor: "Monitor", moves: Moves
 ) -> Iterator[tuple[tuple[object, ...], str, int, int]]:
     """For each cell and activity that is reached: how many moves, and their working seconds."""
-    if not moves:
+    if not len(records := moves.records):
         return
     vocabulary, calendar = monitor.model.encoder.vocabulary, monitor.sla.targets[0].calendar
     names = ["", OTHER, *map(str, vocabulary.names[FIRST_KNOWN:])]
-    sources, left, targets, reached, attributes, signs = zip(*moves, strict=True)
-    places = vocabulary.places(np.array([sources, targets], np.uint64)).tolist()
-    quarters = Column.of((np.array(reached) // _QUARTER).tolist())
-    months = quarters.map(lambda each: _periods(each, calendar.zone)[0])
-    label_names = monitor.rules.label
-    labels = ([own.get(name, "") if own else "" for own in attributes] for name in label_names)
-    keys = Column.of(zip(months.codes.tolist(), *places, *labels, strict=True))
-    waited = np.rint(calendar.between_many(left, reached))
-    sums = keys.sums(np.column_stack([signs, waited * signs]))
-    for (month, source, target, *own), total in sums.items():
-        named = tuple(zip(label_names, own, strict=True))
-        cell = months.values[month], "moves", names[source], "", named
-        yield cell, names[target], int(total[0]), int(total[1])
+    quarters, places = np.unique(records["reached"] // _QUARTER, return_inverse=True)
+    months = Column.of(_periods(each, calendar.zone)[0] for each in quarters.tolist())
+    steps = (vocabulary.places(records[each]) for each in ("source", "target"))
+    keys, codes = distinct_rows([months.codes[places], *steps, *moves.labels.T])
+    waited = np.rint(calendar.between_many(records["left"], records["reached"]))
+    sums = (np.bincount(codes, each * records["sign"]).astype(np.int64) for each in (1, waited))
+    for number, seconds, month, source, target, *own in zip(
+        *(each.tolist() for each in (*sums, *keys)), strict=True
+    ):
+        named = tuple(zip(monitor.rules.label, map(moves.texts.get, own), strict=True))
+        yield (
+            (months.values[month], "moves", names[source], "", named),
+            names[target],
+            number,
+            seconds,
+        )
 
 
 @lru_cache(maxsize=4_096)

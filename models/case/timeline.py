@@ -4,86 +4,96 @@ Those are the recent ones, and the milestones: older events that started, paused
 A position is an event's place in its case by time, from 1.
 """
 
-import struct
-from bisect import bisect_left, bisect_right
-from typing import NamedTuple
+from forecase.compiled import Record, Records, inlined
+from forecase.models.case.layout import MAX_NOTES
+from forecase.models.case.prefix import remove
 
-from forecase.models.case.state import RECENT, RECENT_EVENTS, TOTAL, Case
-
-MILESTONE = struct.Struct("<dQII")  # an `Entry`, and the packed phases after it
-MAX_MILESTONES = 32
-MAX_SENT_VALUES = 24
-
-# Names under which an event's own fields are noted in `Case.sent`, beside attributes.
-END, DEADLINE = "\0end", "\0deadline"
+# The name under which a sent deadline is noted, beside attributes. Its value is the time's bits.
+DEADLINE = 1
+CARRIER_BITS = 16
 
 
-class Entry(NamedTuple):
-    """One event of a case's timeline."""
-
-    time: float
-    step: int
-    position: int
-
-
-def known_events(case: Case) -> list[Entry]:
-    first = case.position - len(case.recent) // RECENT.size + 1
-    older = (Entry(*each[:3]) for each in MILESTONE.iter_unpack(case.milestones))
-    recent = enumerate(RECENT.iter_unpack(case.recent), first)
-    return [
-        *(each for each in older if each.position < first),
-        *(Entry(time, step, position) for position, (time, step, _) in recent),
-    ]
+@inlined
+def list_known_events(case: Record) -> int:
+    """Write them to the case's `timeline`, and return how many they are."""
+    first, count = case.position - case.recent_count + 1, 0
+    for milestone in case.milestones[: case.milestones_count]:
+        if milestone.position < first:
+            case.timeline[count] = milestone
+            count += 1
+    for at in range(case.recent_count):
+        set_entry(case.timeline[count + at], case.recent[at], first + at)
+    return count + case.recent_count
 
 
-def with_totals(case: Case, events: list[Entry]) -> list[Entry]:
-    """Add the first event, and each step's latest one, whose position can only be estimated."""
-    events = list(events)
-    if events[0].position > 1:
-        events.insert(0, Entry(case.start, case.first_step, 1))
-    for step, _, time in TOTAL.iter_unpack(case.totals):
-        if not any(each[:2] == (time, step) for each in events):
-            at = bisect_left(events, time, lo=1, key=lambda each: each.time)
-            events.insert(at, Entry(time, step, events[at - 1].position + 1))
-    return events
+def known_events(case: Record) -> Records:
+    return case.timeline[: list_known_events(case)].copy()
 
 
-def insert_late(case: Case, events: list[Entry], time: float, step: int) -> int:
-    """Put a late event among the known ones, renumber those after it, and return its position."""
-    at = bisect_right(events, time, key=lambda each: each.time)
-    position = events[at - 1].position + 1 if at else 1
-    later = (each._replace(position=each.position + 1) for each in events[at:])
-    events[at:] = [Entry(time, step, position), *later]
-    case.sent = case.sent and {
-        key: tuple(each + (each >= position) for each in positions)
-        for key, positions in case.sent.items()
-    }
+@inlined
+def set_entry(entry: Record, event: Record, position: int) -> None:
+    entry.time, entry.step, entry.is_end = event.time, event.step, event.is_end
+    entry.position = position
+
+
+@inlined
+def insert_late(case: Record, count: int, event: Record) -> int:
+    """Put a late event among so many known ones, renumber the later, and return its position."""
+    entries, at = case.timeline, count
+    while at and entries[at - 1].time > event.time:
+        entries[at] = entries[at - 1]
+        entries[at].position += 1
+        at -= 1
+    position = entries[at - 1].position + 1 if at else 1
+    set_entry(entries[at], event, position)
+    for note in case.notes[: case.notes_count]:
+        if note.last >= position:
+            moved = int(note.carriers) & (2 << min(note.last - position, CARRIER_BITS)) - 1
+            note.carriers = (moved | (int(note.carriers) - moved) << 1) & 0xFFFF
+            note.first, note.last = note.first + (note.first >= position), note.last + 1
     return position
 
 
-def note_value(case: Case, name: str, value: str, position: int) -> None:
+@inlined
+def note_value(case: Record, name: int, value: int, match: int, position: int) -> None:
     """Remember that an event carried a value, since a clock that stops keeps the one it had."""
-    key, sent = f"{name}={value}", dict(case.sent or ())
-    first, *others = sorted({*sent.get(key, ()), position})
-    sent[key] = (first, *others[-RECENT_EVENTS - 1 :])
-    if len(sent) > MAX_SENT_VALUES:
-        del sent[min(sent, key=lambda each: sent[each][-1])]
-    case.sent = sent
+    before, oldest = note_at(case, name, position), 0
+    for at in range(case.notes_count):
+        note = case.notes[at]
+        if note.name == name and note.value == value:
+            if 0 <= note.last - position < CARRIER_BITS:
+                note.carriers |= 1 << int(note.last - position)
+                note.first = min(note.first, position)
+                return
+            if at == before and position > note.last:
+                shift = int(min(position - note.last, CARRIER_BITS))
+                note.carriers, note.last = (int(note.carriers) << shift | 1) & 0xFFFF, position
+                return
+        if note.last < case.notes[oldest].last:
+            oldest = at
+    if case.notes_count == MAX_NOTES:
+        case.notes_count = remove(case.notes, MAX_NOTES, oldest)
+    note = case.notes[case.notes_count]
+    note.name, note.value, note.match = name, value, match
+    note.first, note.last, note.carriers = position, position, 1
+    case.notes_count += 1
 
 
-def value_at(case: Case, name: str, position: int, otherwise: str = "") -> str:
-    """As of an event: "" if none had come by then, or `otherwise` if none was ever noted."""
-    prefix = f"{name}="
-    noted = [
-        (each, key.removeprefix(prefix))
-        for key, positions in (case.sent or {}).items()
-        if key.startswith(prefix)
-        for each in positions
-    ]
-    by_then = (each for each in noted if each[0] <= position)
-    return max(by_then, default=(0, "" if noted else otherwise))[1]
+@inlined
+def note_at(case: Record, name: int, position: int) -> int:
+    """The place of the note that held as of an event, or -1 if none had come by then."""
+    found, latest = -1, 0
+    for at in range(case.notes_count):
+        own = last_carrier(case.notes[at], position) if case.notes[at].name == name else 0
+        if own > latest:
+            found, latest = at, own
+    return found
 
 
-def flagged_as_end(case: Case) -> tuple[int, ...]:
-    """The positions of the events that said `end: true`."""
-    return (case.sent or {}).get(f"{END}=", ())
+@inlined
+def last_carrier(note: Record, position: int) -> int:
+    """The last event up to this one that is known to have carried the value, or 0."""
+    for back in range(max(note.last - position, 0), CARRIER_BITS):
+        if note.carriers >> back & 1:
+            return note.last - back
+    return note.first if note.first <= position else 0

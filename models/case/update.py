@@ -1,166 +1,225 @@
-"""Applies an event to its case under the user's rules. Training and serving both come this way."""
+"""Applies events to their cases under the user's rules. Training and serving both come this way."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count, islice
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
+from forecase.compiled import Bytes, Record, Records, compiled, inlined
 from forecase.config.settings import Rules
-from forecase.events.event import Event, as_text
-from forecase.models.case.hashing import step_key
-from forecase.models.case.moves import START, Move, delayed_moves
-from forecase.models.case.outcomes import Outcomes
-from forecase.models.case.state import (
-    MAX_ATTRIBUTE_CHARACTERS,
-    RECENT_DTYPE,
-    STANDING,
-    TOTAL_DTYPE,
-    Case,
-)
+from forecase.config.targets import MAX_ATTRIBUTES
+from forecase.errors import ForecaseError
+from forecase.events.event import Event
+from forecase.models.case.event_columns import EventColumns, event_columns
+from forecase.models.case.layout import CASE
+from forecase.models.case.moves import START, MoveBuffer, Moves, add_delayed_moves, add_move
+from forecase.models.case.outcomes import Outcomes, OutcomeTable, note_outcome
+from forecase.models.case.packing import pack
+from forecase.models.case.prefix import add_event, find_attribute, is_repeat, set_attribute
+from forecase.models.case.state import Case, Cases
+from forecase.models.case.table import CaseRecords, CaseTable
 from forecase.models.case.timeline import (
     DEADLINE,
-    END,
-    Entry,
     insert_late,
-    known_events,
+    list_known_events,
+    note_at,
     note_value,
-    value_at,
+    set_entry,
 )
-from forecase.models.sla.clock import clocks_of, new_clock, update_clocks
-from forecase.models.sla.milestones import add_milestone, replay_milestones
-from forecase.models.sla.rule_change import adopt_rules
-from forecase.models.sla.targets import Sla, comparable
+from forecase.models.distribution import Flags, Integers
+from forecase.models.sla.clock import reset_clocks, start_standings, update_clocks
+from forecase.models.sla.milestones import pass_event, replay_milestones
+from forecase.models.sla.targets import Sla, SlaTable
+
+EVENTS_A_BATCH = 4_096
+
+
+class UpdateRules(NamedTuple):
+    """All that an update depends on, for compiled code."""
+
+    sla: SlaTable
+    outcomes: OutcomeTable
+    is_noted: Flags  # for each attribute that is kept: whether a clock depends on it
+
+
+class Applied(NamedTuple):
+    """What came of some events."""
+
+    is_new: Flags  # for each: it is no repeat
+    is_before_end: Flags  # for each: it is new, and its case was running before it or is after it
+    states: CaseTable  # after each of those
+    moves: Moves
 
 
 class CaseUpdater:
-    """Updates a case's prefix, attributes and SLA clocks, for events in any order."""
+    """Updates cases' prefixes, attributes and SLA clocks, for events in any order."""
 
     def __init__(
         self, rules: Rules, attributes: Iterable[str] = (), outcomes: Iterable[str] = ()
     ) -> None:
-        self.sla = sla = Sla(rules)
+        self.sla, self.outcomes, self.label_names = Sla(rules), Outcomes(outcomes), rules.label
         # Attributes that nothing uses are never stored.
         self.kept = tuple(dict.fromkeys([*rules.attributes, *attributes]))
-        self.outcomes = Outcomes(outcomes)
-        self._drops_resources = rules.no_resources
-        self._new_clocks = [new_clock(each) for each in sla.targets]
-        self._new_standings = b"".join(STANDING.pack(t.key, 0, 0, 0, 0) for t in sla.targets)
+        if len(self.kept) > MAX_ATTRIBUTES:
+            raise ForecaseError(
+                f"The model and the rules name {len(self.kept)} attributes, and a case keeps at "
+                f"most {MAX_ATTRIBUTES}. Leave some out."
+            )
+        self._with_resources = not rules.no_resources
+        is_noted = np.array([name in self.sla.attributes for name in self.kept], bool)
+        self.rules = UpdateRules(self.sla.table, self.outcomes.table, is_noted)
 
-    def apply(self, case: Case, event: Event) -> bool:
-        """Returns whether the event is now the case's last one, and not a late one."""
-        sla, is_first = self.sla, not case.position
-        if self._drops_resources:
-            event = replace(event, resource="")
-        if is_first:
-            case.rules_key, case.standings = sla.key, self._new_standings
-        elif case.rules_key != sla.key:
-            adopt_rules(sla, case)
-        if self.outcomes.names:
-            self.outcomes.note(case, event.time, step_key(event.activity, event.lifecycle))
-        if event.time < case.time and not is_first:
-            self._apply_late(case, event)
-            return False
+    def load(
+        self, events: Sequence[Event], case_ids: Sequence[str], cases: Sequence[Case]
+    ) -> tuple[CaseRecords, EventColumns]:
+        """The events, and some cases that include theirs, as compiled code takes them."""
+        batch, rows = CaseRecords(cases), dict(zip(case_ids, count()))
+        return batch, event_columns(events, rows, batch.texts, self.kept, self._with_resources)
 
-        has_new_terms = event.deadline is not None and event.deadline != case.sent_deadline
-        if has_new_terms:
-            note_value(case, DEADLINE, repr(event.deadline), case.position + 1)
-        case.add(event)
-        if event.end:
-            note_value(case, END, "", case.position)
-        if self.kept and (sent := self._note_attributes(case, event, case.position)):
-            known = case.attributes or {}
-            if not sent.items() <= known.items():
-                case.attributes, has_new_terms = known | sent, has_new_terms or bool(sla.attributes)
-        phases = sla.next_phases(case.phases, case.step, event.end)
-        if phases != case.phases:
-            add_milestone(sla, case, (case.time, case.step, case.position), phases)
-        elif not has_new_terms:
-            return True
-        clocks = self._new_clocks if is_first else clocks_of(case)
-        update_clocks(sla, case, clocks, frozen_until=math.inf, by_past_values=False)
-        return True
-
-    def apply_with_moves(self, case: Case, event: Event, moves: list[Move]) -> bool:
-        """`apply`, which also notes the event's moves. What follows a case's end makes none."""
-        step, time, attributes, ended_at = case.step, case.time, case.attributes, case.ended_at
-        if event.time < time and case.position:
-            moves += delayed_moves(case, event)
-        if not self.apply(case, event):
-            return False
-        if case.position == 1:
-            moves.append((START, case.time, case.step, case.time, case.attributes, 1))
-        elif ended_at is None or case.ended_at is None:
-            moves.append((step, time, case.step, case.time, attributes, 1))
-        return True
-
-    def rerun_clocks(self, case: Case, exported: Sequence[Event], later: list[Entry]) -> None:
-        """From an export with the case's first events, and the `later` ones that its state had."""
-        whole = Case()
-        for event in exported:
-            self.apply(whole, event)
-        streamed, case.sent = case.sent or {}, whole.sent
-        for key, positions in streamed.items():
-            name, _, value = key.partition("=")
-            for position in (each for each in positions if each > whole.position):
-                note_value(case, name, value, position)
-        case.attributes = ((whole.attributes or {}) | (case.attributes or {})) or None
-        case.milestones, case.carried = whole.milestones, whole.carried
-        replay_milestones(self.sla, case, known_events(whole) + later)
-        update_clocks(self.sla, case, clocks_of(whole), math.inf, by_past_values=True)
-
-    def pull_back(self, case: Case, latest: float) -> None:
-        """Date its events no later than this."""
-        recent = np.frombuffer(case.recent, RECENT_DTYPE).copy()
-        totals = np.frombuffer(case.totals, TOTAL_DTYPE).copy()
-        events = [each._replace(time=min(each.time, latest)) for each in known_events(case)]
-        for records in (recent, totals):
-            records["time"] = records["time"].clip(max=latest)
-        case.recent, case.totals = recent.tobytes(), totals.tobytes()
-        case.start, case.sent_deadline_at = (
-            min(case.start, latest),
-            min(case.sent_deadline_at, latest),
+    def apply(self, events: Sequence[Event], cases: Cases, lists: int = 0) -> Applied:
+        """To cases that are new, or under these rules. The states keep their first `lists`."""
+        case_ids = list_cases(events)
+        own = [cases.get(each) or cases.setdefault(each, Case()) for each in case_ids]
+        batch, columns = self.load(events, case_ids, own)
+        moves, flags = (
+            MoveBuffer.of(len(events), self.label_names),
+            np.zeros((2, len(events)), bool),
         )
-        case.time = case.scored_at = case.as_of = latest
-        case.milestones, case.carried, case.last_pending, case.sampled_pending = b"", None, b"", b""
-        replay_milestones(self.sla, case, events)
-        update_clocks(self.sla, case, self._new_clocks, -math.inf, by_past_values=True)
+        packed, bounds = (
+            np.empty(len(events) * CASE.itemsize, np.uint8),
+            np.zeros(len(events) + 1, int),
+        )
+        _apply_all(
+            self.rules, batch.records, columns, moves, flags[0], flags[1], lists, packed, bounds
+        )
+        batch.save()
+        states = CaseTable(packed[: bounds[-1]].copy(), bounds[:-1][flags[1]], batch.texts)
+        return Applied(flags[0], flags[1], states, moves.moves(batch.texts))
 
-    def _apply_late(self, case: Case, event: Event) -> None:
-        events = known_events(case)
-        position = insert_late(case, events, event.time, step_key(event.activity, event.lifecycle))
-        case.add(event)
-        if event.end:
-            note_value(case, END, "", position)
-        if event.deadline is not None:
-            note_value(case, DEADLINE, repr(event.deadline), position)
-        if sent := self._note_attributes(case, event, position):
-            case.attributes = known = sent | (case.attributes or {})
-            for name in sent.keys() & self.sla.attributes:
-                known[name] = value_at(case, name, case.position)
-        replay_milestones(self.sla, case, events)
-        update_clocks(self.sla, case, clocks_of(case), event.time, by_past_values=True)
+    def apply_all(self, events: Iterable[Event], cases: Cases) -> list[Moves]:
+        return [applied.moves for _, applied in self.follow(events, cases)]
 
-    def _note_attributes(self, case: Case, event: Event, position: int) -> dict[str, str]:
-        """Returns the event's values of the attributes that are kept."""
-        offered = {"resource": event.resource, **(event.attributes or {})}
-        sent = {
-            name: text
-            for name in self.kept
-            if (value := offered.get(name)) is not None
-            and comparable(text := as_text(value)[:MAX_ATTRIBUTE_CHARACTERS])
-        }
-        for name in self.sla.attributes:
-            if name in sent:
-                note_value(case, name, sent[name], position)
-        return sent
+    def follow(
+        self, events: Iterable[Event], cases: Cases, lists: int = 0
+    ) -> Iterator[tuple[list[Event], Applied]]:
+        """`apply`, a batch at a time."""
+        stream = iter(events)
+        while batch := list(islice(stream, EVENTS_A_BATCH)):
+            yield batch, self.apply(batch, cases, lists)
 
 
-def without_repeats(events: Iterable[Event]) -> Iterator[Event]:
+def list_cases(events: Sequence[Event], others: Iterable[str] = ()) -> list[str]:
+    return list(dict.fromkeys([*others, *[each.case_id for each in events]]))
+
+
+def without_repeats(events: Iterable[Event]) -> list[Event]:
     """Those events that a worker would answer."""
-    cases: defaultdict[str, Case] = defaultdict(Case)
-    for event in events:
-        if not cases[event.case_id].is_repeat(event):
-            cases[event.case_id].add(event)
-            yield event
+    events = list(events)
+    if not any(each.event_id for each in events):
+        return events
+    batches = CaseUpdater(Rules()).follow(events, {})
+    return [each for batch, applied in batches for each in compress(batch, applied.is_new)]
+
+
+@compiled
+def _apply_all(
+    rules: UpdateRules,
+    records: Records,
+    columns: EventColumns,
+    moves: MoveBuffer,
+    is_new: Flags,
+    is_before_end: Flags,
+    lists: int,
+    packed: Bytes,
+    bounds: Integers,
+) -> None:
+    for at, event in enumerate(columns.events):
+        case, bounds[at + 1] = records[event.case], bounds[at]
+        if not is_repeat(case, event):
+            is_new[at], was_running = True, math.isnan(case.ended_at)
+            apply_event(rules, case, event, columns.attributes[at], moves)
+            if was_running or math.isnan(case.ended_at):
+                is_before_end[at] = True
+                bounds[at + 1] = pack(records, event.case, lists, packed, bounds[at])
+
+
+@inlined
+def apply_event(
+    rules: UpdateRules, case: Record, event: Record, sent: Records, moves: MoveBuffer
+) -> bool:
+    """Returns whether the event is now the case's last one, and not a late one."""
+    sla, is_first, has_ended = rules.sla, not case.position, not math.isnan(case.ended_at)
+    note_outcome(rules.outcomes, case, event)
+    if is_first:
+        reset_clocks(sla, case)
+        start_standings(sla, case)
+    elif event.time < case.time:
+        add_delayed_moves(moves, case, event)
+        _apply_late(rules, case, event, sent)
+        return False
+    else:
+        add_move(moves, case, case.step, case.time, event, 1)
+
+    has_changed = not math.isnan(event.deadline) and event.deadline != case.sent_deadline
+    add_event(case, event)
+    _note_terms(rules, case, event, sent, case.position)
+    for at, each in enumerate(sent):
+        if each.value and set_attribute(case, each):
+            has_changed |= rules.is_noted[at]
+    set_entry(case.timeline[0], event, case.position)
+    if pass_event(sla, case, case.timeline[0]) or has_changed:
+        update_clocks(sla, case, math.inf, False)
+
+    if is_first:
+        add_move(moves, case, START, event.time, event, 1)
+    elif has_ended and not math.isnan(case.ended_at):
+        moves.used[0] -= 1  # what follows a case's end makes none
+    return True
+
+
+@inlined
+def pull_back(sla: SlaTable, case: Record, latest: float) -> None:
+    """Date its events no later than this."""
+    known = case.timeline[: list_known_events(case)]
+    for entry in known:
+        entry.time = min(entry.time, latest)
+    for event in case.recent[: case.recent_count]:
+        event.time = min(event.time, latest)
+    for total in case.totals[: case.totals_count]:
+        total.time = min(total.time, latest)
+    case.start, case.sent_deadline_at = min(case.start, latest), min(case.sent_deadline_at, latest)
+    case.time = case.scored_at = case.as_of = latest
+    case.milestones_count = case.carried_count = 0
+    case.last_pending_count = case.sampled_pending_count = 0
+    replay_milestones(sla, case, known)
+    reset_clocks(sla, case)
+    update_clocks(sla, case, -math.inf, True)
+
+
+@inlined
+def _apply_late(rules: UpdateRules, case: Record, event: Record, sent: Records) -> None:
+    known = list_known_events(case)
+    position = insert_late(case, known, event)
+    add_event(case, event)
+    _note_terms(rules, case, event, sent, position)
+    for at, each in enumerate(sent):
+        if each.value and rules.is_noted[at]:
+            set_attribute(case, case.notes[note_at(case, each.name, case.position)])
+        elif each.value and find_attribute(case, each.name) < 0:
+            set_attribute(case, each)
+    replay_milestones(rules.sla, case, case.timeline[: known + 1])
+    update_clocks(rules.sla, case, event.time, True)
+
+
+@inlined
+def _note_terms(
+    rules: UpdateRules, case: Record, event: Record, sent: Records, position: int
+) -> None:
+    """What the event says of the time allowed."""
+    if not math.isnan(event.deadline):
+        note_value(case, DEADLINE, int(np.float64(event.deadline).view(np.int64)), 0, position)
+    for at, each in enumerate(sent):
+        if each.value and rules.is_noted[at]:
+            note_value(case, each.name, each.value, int(each.match), position)

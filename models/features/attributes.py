@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import Floats, Integers
+from forecase.models.features.layout import Features
 
 MAX_CATEGORIES = 48
 MIN_CATEGORY_CASES = 5
@@ -26,8 +27,9 @@ class AttributeCode(msgspec.Struct, frozen=True):
     usual: list[float] = []  # the mean of the columns. Without it, all values count alike
 
     @classmethod
-    def learn(cls, name: str, cases: Sequence[Case]) -> "AttributeCode":
-        counts = Counter(value for value in _values(name, cases) if value)
+    def learn(cls, name: str, values: Sequence[str]) -> "AttributeCode":
+        """From each case's value."""
+        counts = Counter(filter(None, values))
         numbers = np.array([_number(value) for value in counts.elements()])
         if len(counts) > _RAMPS and np.isfinite(numbers).mean() > 0.95:
             edges = np.quantile(numbers[np.isfinite(numbers)], np.linspace(0, 1, _RAMPS + 1))
@@ -38,16 +40,21 @@ class AttributeCode(msgspec.Struct, frozen=True):
         usual = np.array(list(counts.values())) @ code._columns(list(counts))
         return msgspec.structs.replace(code, usual=(usual / max(counts.total(), 1)).tolist())
 
-    def encode(self, cases: Sequence[Case]) -> Floats:
+    @property
+    def width(self) -> int:
+        return len(self.edges) or len(self.categories) + 1
+
+    def encode(self, cases: CaseTable) -> Features:
         """[cases, columns]. The last column says that the value is absent or unknown."""
-        columns = self._columns(values := _values(self.name, cases))
+        keys, places = np.unique(cases.attribute_keys(self.name), return_inverse=True)
+        columns = self._columns(values := cases.texts.of(keys))
         if USUAL in values:
             known = self.categories or list(map(str, self.edges)) or [""]
             usual = self.usual or self._columns(known).mean(axis=0)
-            columns[[value == USUAL for value in values]] = usual
-        return columns
+            columns[values.index(USUAL)] = usual
+        return columns.astype(np.float32)[places]
 
-    def groups(self, cases: Sequence[Case]) -> Integers:
+    def groups(self, cases: CaseTable) -> Integers:
         """The place of each one's category, or of its number among the edges."""
         columns = self.encode(cases)
         if not self.edges:
@@ -61,10 +68,6 @@ class AttributeCode(msgspec.Struct, frozen=True):
             return np.hstack([np.nan_to_num(ramps), np.isnan(numbers)])
         places = {value: place for place, value in enumerate(self.categories)}
         return np.eye(len(places) + 1)[[places.get(value, -1) for value in values]]
-
-
-def _values(name: str, cases: Sequence[Case]) -> list[str]:
-    return [case.attributes.get(name, "") if case.attributes else "" for case in cases]
 
 
 def _number(text: str) -> float:

@@ -6,10 +6,9 @@ import numpy as np
 from msgspec.structs import astuple
 from xxhash import xxh3_128_hexdigest
 
-from forecase.events.messages import Alert, Prediction
-from forecase.models.case.state import Case
+from forecase.events.messages import Alert
+from forecase.models.monitor.predictions import Predictions
 from forecase.models.monitor.reasons.explainer import Explainer
-from forecase.models.monitor.snapshot import CaseSnapshot
 from forecase.models.monitor.standings import Standings
 from forecase.models.sla.status import ALERT_KINDS, FINE, Readings
 from forecase.models.sla.targets import Sla
@@ -21,36 +20,36 @@ class Alerts:
     def __init__(self, explainer: Explainer, sla: Sla, label_names: Sequence[str]) -> None:
         self._explainer, self._sla, self._label_names = explainer, sla, label_names
 
-    def labels(self, case: Case) -> dict[str, str]:
-        return {name: (case.attributes or {}).get(name, "") for name in self._label_names}
-
     def build(
-        self,
-        snapshots: Sequence[CaseSnapshot],
-        predictions: Sequence[Prediction],
-        clocks: Readings,
-        standings: Standings,
+        self, predictions: Predictions, clocks: Readings, standings: Standings
     ) -> list[Alert]:
-        rows, targets = (each.tolist() for each in np.nonzero(standings.is_news))
-        if not rows:
+        rows, targets = own = np.nonzero(standings.is_news)
+        if not len(rows):
             return []
-        levels, raised = standings.alerted[rows, targets].tolist(), [snapshots[row] for row in rows]
+        levels, raised = standings.alerted[own], predictions.snapshots[rows]
         # What still raises the risk of a case that has recovered is not why it is announced.
         explanations = self._explainer.explain(
-            raised, targets, clocks.of_rows(np.array(rows)), [each != FINE for each in levels]
+            raised, targets, clocks.of_rows(rows), levels != FINE, predictions.targets["risk"][own]
         )
-        alerts = []
-        for row, index, level, why in zip(rows, targets, levels, explanations, strict=True):
-            target = self._sla.targets[index]
+        alerts, labels = [], raised.states.labels(self._label_names)
+        for prediction, index, level, why, own_labels in zip(
+            predictions.decode(rows),
+            targets.tolist(),
+            levels.tolist(),
+            explanations,
+            labels,
+            strict=True,
+        ):
+            name = self._sla.names[index]
             alert = Alert(
-                *astuple(predictions[row]),
+                *astuple(prediction),
                 kind=ALERT_KINDS[level],
                 reasons=why.reasons,
-                labels=self.labels(snapshots[row].state),
-                target=target.name,
+                labels=own_labels,
+                target=name,
                 factors=why.factors,
             )
             if index:  # one prediction may raise an alert for each target
-                alert.id = xxh3_128_hexdigest(f"{alert.id} {target.name}".encode())
+                alert.id = xxh3_128_hexdigest(f"{alert.id} {name}".encode())
             alerts.append(alert)
         return alerts

@@ -1,17 +1,16 @@
 """Live accuracy with delayed labels: keeps predictions, and scores them when outcomes arrive."""
 
-from collections.abc import Mapping, Sequence
-from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from forecase.events.messages import Prediction
-from forecase.models.case.state import PENDING_DTYPE, Case
-from forecase.models.distribution import END, Floats
+from forecase.compiled import Records, compiled
+from forecase.models.case.layout import PENDING
+from forecase.models.case.table import CaseRecords, Texts
+from forecase.models.distribution import END, Flags, Floats, Integers
 from forecase.models.model import Model
-from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.monitor.predictions import Predictions
+from forecase.models.monitor.snapshot import CLOSED, SILENCE
 
 
 class Errors(NamedTuple):
@@ -24,109 +23,83 @@ class Errors(NamedTuple):
 
 # By model version, and by next_activity, next_time or remaining_time.
 LiveErrors = dict[tuple[str, str], Errors]
-# Packed pending predictions, each by the index of the snapshot that has its outcome.
-Resolved = dict[int, bytes]
 
 
 class DelayedScorer:
     """Scores a model's live predictions, and the lookup table's, as their outcomes arrive."""
 
     def __init__(self, model: Model) -> None:
-        self._version = model.card.version.encode()
-        self._vocabulary = vocabulary = model.encoder.vocabulary
-        self._keys = dict(zip(vocabulary.names, vocabulary.keys, strict=True))
-        table, median = model.lookup.forecast(np.arange(vocabulary.size)), np.array([0.5])
+        self._version, self._vocabulary = model.card.version, model.encoder.vocabulary
+        self._keys = np.array(self._vocabulary.keys, np.uint64)
+        table, median = model.lookup.forecast(np.arange(self._vocabulary.size)), np.array([0.5])
         self._usual_step = table.next_steps.argmax(axis=1)
         self._usual_gap = table.quantiles(table.gap, median)[:, 0]
         self._usual_remaining = table.quantiles(table.remaining, median)[:, 0]
 
-    def update(
-        self,
-        snapshots: Sequence[CaseSnapshot],
-        predictions: Sequence[Prediction],
-        cases: Mapping[str, Case],
-    ) -> LiveErrors:
+    def update(self, predictions: Predictions, batch: CaseRecords, errors: LiveErrors) -> None:
         """Score the predictions whose outcomes these snapshots bring, and keep the new ones."""
-        counts = [not (e.trigger == "silence" or e.is_late or e.state.is_gone) for e in snapshots]
-        snapshots, predictions = (
-            list(compress(snapshots, counts)),
-            list(compress(predictions, counts)),
+        rows, taken, head = (
+            predictions.rows,
+            predictions.snapshots.rows,
+            predictions.snapshots.states.head,
         )
-        moves: Resolved = {}
-        ends: Resolved = {}
-        made = zip(
-            snapshots,
-            predictions,
-            self._pack(snapshots, predictions),
-            _sample(predictions),
-            strict=True,
-        )
-        for place, (snapshot, prediction, packed, is_sampled) in enumerate(made):
-            case = cases[snapshot.case_id]
-            if case.last_pending:
-                moves[place] = case.last_pending
-            case.last_pending = (
-                packed if snapshot.ended_at is None and not prediction.baseline else b""
-            )
-            if is_sampled and case.last_pending:
-                case.sampled_pending = packed
-            elif snapshot.trigger == "closed" and case.sampled_pending:
-                ends[place], case.sampled_pending = case.sampled_pending, b""
-        return self._score_moves(moves, snapshots) | self._score_ends(ends, snapshots)
+        made = np.empty(len(rows), PENDING)
+        goes_on = np.isnan(taken["ended_at"]) & ~rows["baseline"]
+        made["model"] = batch.texts.add(self._version) * goes_on
+        made["step"], made["time"] = head["step"], rows["as_of"]
+        made["next_step"] = self._keys[rows["next_steps"][:, 0]]
+        made["gap"], made["remaining"] = rows["gap"][:, 1], rows["remaining"][:, 1]
+        # One remaining time a case is scored. Its id gives each an equal chance to be that one.
+        is_sampled = rows["id"][:, :4].view("<u4")[:, 0] % rows["position"] == 0
+        counted = np.flatnonzero(~((rows["trigger"] == SILENCE) | taken["is_late"] | rows["gone"]))
+        moves, ends = np.zeros((2, len(rows)), PENDING)
+        _exchange(batch.records, taken, counted, made, is_sampled, moves, ends)
 
-    def _pack(
-        self, snapshots: Sequence[CaseSnapshot], predictions: Sequence[Prediction]
-    ) -> list[bytes]:
-        pending, keys = np.empty(len(snapshots), PENDING_DTYPE), self._keys
-        pending["model"] = self._version
-        pending["step"] = [each.state.step for each in snapshots]
-        pending["time"] = [each.as_of for each in snapshots]
-        pending["next_step"] = [keys[each.next_activities[0].activity] for each in predictions]
-        pending["gap"] = [each.next_event_seconds.p50 for each in predictions]
-        pending["remaining"] = [each.remaining_seconds.p50 for each in predictions]
-        return pending.view(f"V{PENDING_DTYPE.itemsize}").tolist()
-
-    def _score_moves(self, resolved: Resolved, snapshots: Sequence[CaseSnapshot]) -> LiveErrors:
-        if not resolved:
-            return {}
-        pending, outcomes, took = _unpack(resolved, snapshots)
-        came = np.array([END if each.trigger == "closed" else each.step for each in outcomes])
-        made_at = self._vocabulary.places(pending["step"])
-        steps = np.array([self._vocabulary.places(pending["next_step"]), self._usual_step[made_at]])
-        gaps = np.array([pending["gap"], self._usual_gap[made_at]])
-        return _sums(pending, next_activity=(steps != came) * 1.0, next_time=np.abs(gaps - took))
-
-    def _score_ends(self, resolved: Resolved, snapshots: Sequence[CaseSnapshot]) -> LiveErrors:
-        if not resolved:
-            return {}
-        pending, _, took = _unpack(resolved, snapshots)
-        usual = self._usual_remaining[self._vocabulary.places(pending["step"])]
-        return _sums(pending, remaining_time=np.abs([pending["remaining"], usual] - took))
+        is_closed, places = rows["trigger"] == CLOSED, self._vocabulary.places
+        happened = np.where(is_closed, taken["ended_at"], head["time"])
+        if len(own := np.flatnonzero(moves["model"])):
+            pending, came = moves.take(own), np.where(is_closed, END, taken["step"])[own]
+            made_at, took = places(pending["step"]), (happened[own] - pending["time"]).clip(min=0)
+            steps = np.array([places(pending["next_step"]), self._usual_step[made_at]])
+            gaps = np.abs([pending["gap"], self._usual_gap[made_at]] - took)
+            _add(errors, pending, batch.texts, next_activity=(steps != came) * 1.0, next_time=gaps)
+        if len(own := np.flatnonzero(ends["model"])):
+            pending = ends.take(own)
+            usual = self._usual_remaining[places(pending["step"])]
+            took = (happened[own] - pending["time"]).clip(min=0)
+            wrong_by = np.abs([pending["remaining"], usual] - took)
+            _add(errors, pending, batch.texts, remaining_time=wrong_by)
 
 
-def _sample(predictions: Sequence[Prediction]) -> list[bool]:
-    """One remaining time a case is scored. Its id gives each an equal chance to be that one."""
-    ids = bytes.fromhex("".join([each.id for each in predictions]))
-    random = np.frombuffer(ids, "<u4")[::4]
-    return (random % np.array([each.position for each in predictions]) == 0).tolist()
+@compiled
+def _exchange(
+    cases: Records,
+    snapshots: Records,
+    counted: Integers,
+    made: Records,
+    is_sampled: Flags,
+    moves: Records,
+    ends: Records,
+) -> None:
+    """Give each snapshot the pending predictions that it answers. One with no model is none."""
+    for row in counted:
+        case = cases[snapshots[row].case]
+        if case.last_pending_count:
+            moves[row] = case.last_pending[0]
+        case.last_pending[0], case.last_pending_count = made[row], made[row].model != 0
+        if is_sampled[row] and case.last_pending_count:
+            case.sampled_pending[0], case.sampled_pending_count = made[row], 1
+        elif snapshots[row].trigger == CLOSED and case.sampled_pending_count:
+            ends[row], case.sampled_pending_count = case.sampled_pending[0], 0
 
 
-def _unpack(
-    resolved: Resolved, snapshots: Sequence[CaseSnapshot]
-) -> tuple[NDArray[Any], list[CaseSnapshot], Floats]:
-    """The pending predictions, the snapshots with their outcomes, and the seconds between."""
-    pending = np.frombuffer(b"".join(resolved.values()), PENDING_DTYPE)
-    outcomes = [snapshots[place] for place in resolved]
-    times = [each.ended_at if each.trigger == "closed" else each.state.time for each in outcomes]
-    return pending, outcomes, (np.array(times) - pending["time"]).clip(min=0)
-
-
-def _sums(pending: NDArray[Any], **by_task: Floats) -> LiveErrors:
+def _add(errors: LiveErrors, pending: Records, texts: Texts, **by_task: Floats) -> None:
     """From each task's [2, predictions] errors, of the model and of the table."""
-    versions = pending["model"]
-    owners = {each: versions == each for each in set(versions.tolist())}
-    return {
-        (version.decode(), task): Errors(int(own.sum()), *errors[:, own].sum(axis=1).tolist())
-        for version, own in owners.items()
-        for task, errors in by_task.items()
-    }
+    for version in set(pending["model"].tolist()):
+        own = pending["model"] == version
+        for task, each in by_task.items():
+            scored, model, lookup = errors.get((texts[version], task), Errors())
+            ours, theirs = each[:, own].sum(axis=1).tolist()
+            errors[texts[version], task] = Errors(
+                scored + int(own.sum()), model + ours, lookup + theirs
+            )

@@ -4,7 +4,7 @@ A model predicts the working time left on the clocks that it was trained on. Tim
 thresholds and calendars are applied here, and so change with no retraining.
 """
 
-from collections.abc import Sequence
+import logging
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from forecase.config.targets import ROLES
 from forecase.errors import ForecaseError
 from forecase.models.case.hashing import StepNames
 from forecase.models.case.outcomes import UNDECIDED, Outcomes
-from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import END, Flags, Floats, Forecast, Integers, TimeLeft
 from forecase.models.features.vocabulary import FIRST_KNOWN
 from forecase.models.markov import MarkovEstimate
@@ -26,9 +26,13 @@ from forecase.models.sla.clock import BY_SLA
 from forecase.models.sla.status import Readings
 from forecase.models.sla.targets import Phase, Sla, Target
 
+logger = logging.getLogger(__name__)
+
 PUBLISHED_LEVELS = np.array([0.1, 0.5, 0.9])
 # A step that ended this share of its cases in training is an end, whether or not it is named.
 USUALLY_ENDS = 0.9
+# Enough to single out a case or two on which the model fails, in a full batch.
+MAX_MODEL_TRIES = 48
 
 
 class Estimates(NamedTuple):
@@ -59,7 +63,8 @@ class _Source:
 class Forecaster:
     """Refuses rules that the model cannot serve. `advice` says where training again would help."""
 
-    def __init__(self, model: Model, rules: Rules, sla: Sla) -> None:
+    def __init__(self, model: Model, rules: Rules, sla: Sla, baseline: bool) -> None:
+        self._baseline, self._has_failed = baseline, False
         self._model, self._sla, self.advice = model, sla, list[str]()
         vocabulary, trained = model.encoder.vocabulary, model.card.recipe.rules
         names = [
@@ -93,8 +98,34 @@ class Forecaster:
         self.paths = PathFinder(model, np.where(was_end | is_end, 1, flagged), self._end.calendar)
 
     def estimate(
+        self, cases: CaseTable, steps: Integers, as_of: Floats, clocks: Readings
+    ) -> Estimates:
+        """Where the model fails, halve the batch, so that only cases at fault get a baseline."""
+        if self._baseline:
+            return self._estimate(cases, steps, as_of, clocks, baseline=True)
+        parts, left, tries = [], [(0, len(cases))], 0
+        while left:
+            start, stop = left.pop()
+            rows, tries = slice(start, stop), tries + 1
+            given = cases[rows], steps[rows], as_of[rows], clocks.of_rows(rows)
+            try:
+                parts.append(self._estimate(*given, baseline=tries > MAX_MODEL_TRIES))
+                continue
+            except Exception as error:
+                if tries > MAX_MODEL_TRIES:
+                    raise
+                if not self._has_failed:
+                    logger.error("The model failed, so some predictions are baselines: %r", error)
+                    self._has_failed = True
+            if stop - start == 1:
+                parts.append(self._estimate(*given, baseline=True))
+            else:
+                left += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
+        return Estimates(*map(np.concatenate, zip(*parts, strict=True))) if tries > 1 else parts[0]
+
+    def _estimate(
         self,
-        cases: Sequence[Case],
+        cases: CaseTable,
         steps: Integers,
         as_of: Floats,
         clocks: Readings,
@@ -107,12 +138,12 @@ class Forecaster:
         gap, remaining = np.zeros((2, len(cases), len(PUBLISHED_LEVELS)))
         chance = np.zeros(clocks.phase.shape)
         outcomes = np.zeros((len(cases), len(self._outcomes.names)))
-        if asked := [case for case, goes in zip(cases, running.tolist(), strict=True) if goes]:
+        if len(asked := cases[running]):
             now = as_of[running]
             if baseline:
                 forecast = model.lookup.forecast(steps[running])
             else:
-                forecast = model.forecast(asked, now - [case.time for case in asked])
+                forecast = model.forecast(asked, now - asked.column("time"))
             next_steps[running] = forecast.next_steps
             gap[running] = forecast.quantiles(forecast.gap, PUBLISHED_LEVELS)
             own = clocks if len(asked) == len(cases) else clocks.of_rows(running)

@@ -10,16 +10,17 @@ from datetime import datetime
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist
 
-from forecase.events.event import Event, to_datetime
+from forecase.events.event import to_datetime
 from forecase.events.messages import Prediction
-from forecase.models.case.state import Case
+from forecase.models.case.event_columns import EVENT
+from forecase.models.case.hashing import resource_key
+from forecase.models.case.prefix import extend
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import END, UNSEEN, Floats
 from forecase.models.features.attributes import USUAL
-from forecase.models.features.vocabulary import FIRST_KNOWN
 from forecase.models.model import Model
 from forecase.models.sla.business_calendar import Calendar
 
@@ -50,7 +51,7 @@ class PathFinder:
         self._model, self._ends, self._calendar = model, ends, calendar
         self._end_levels = np.random.default_rng(1).random((MAX_STEPS_AHEAD, DRAWS))
 
-    def find(self, cases: Sequence[Case], made: Sequence[Prediction]) -> Iterator[list[PathStep]]:
+    def find(self, cases: CaseTable, made: Sequence[Prediction]) -> Iterator[list[PathStep]]:
         """For cases that go on, each with the prediction that was `made` for it."""
         for start in range(0, len(cases), CHUNK_CASES):
             some = slice(start, start + CHUNK_CASES)
@@ -58,25 +59,27 @@ class PathFinder:
             for at, prediction in enumerate(made[some]):
                 yield self._consensus(walks[at * DRAWS : (at + 1) * DRAWS], prediction)
 
-    def _walk(self, cases: Sequence[Case], as_of: Floats) -> list[Walk]:
+    def _walk(self, cases: CaseTable, as_of: Floats) -> list[Walk]:
         """`DRAWS` for each case, one case after another."""
-        states = [replace(case) for case in cases for _ in range(DRAWS)]
+        states = cases[np.arange(len(cases)).repeat(DRAWS)].unpack()
         now, going = as_of.repeat(DRAWS), np.arange(len(states))
-        walks: list[Walk] = [[] for _ in states]
-        names = self._model.encoder.encoding.steps
+        walks: list[Walk] = [[] for _ in going]
+        keys = np.array(self._model.encoder.vocabulary.keys, np.uint64)
         for (step_levels, gap_levels), end_levels in zip(_LEVELS, self._end_levels, strict=True):
-            own, draws = [states[at] for at in going], going % DRAWS
-            forecast = self._model.forecast(own, now[going] - [each.time for each in own])
+            own, draws = CaseTable.of_records(states, cases.texts)[going], going % DRAWS
+            forecast = self._model.forecast(own, now[going] - own.column("time"))
             forecast.next_steps[:, UNSEEN] = 0
             totals = forecast.next_steps.cumsum(axis=1)
             steps = (totals < step_levels[draws, None] * totals[:, -1:]).sum(axis=1)
             now[going] += forecast.gap.quantiles(gap_levels[draws, None])[:, 0]
+            events = np.zeros((steps != END).sum(), EVENT)
+            events["case"], events["step"] = going[steps != END], keys[steps[steps != END]]
+            events["time"], events["resource_key"] = now[events["case"]], resource_key(USUAL)
+            extend(states, events)
             for at, step, time in zip(
                 going.tolist(), steps.tolist(), now[going].tolist(), strict=True
             ):
                 if step != END:
-                    activity, lifecycle = names[step - FIRST_KNOWN]
-                    states[at].add(Event("", activity, time, USUAL, lifecycle))
                     walks[at].append((step, time))
             going = going[(steps != END) & (end_levels[draws] >= self._ends[steps])]
             if not len(going):

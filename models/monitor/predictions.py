@@ -1,127 +1,308 @@
-"""Builds prediction messages from a batch's arrays."""
+"""A batch's predictions: as columns, and as the JSON that is written from those."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from itertools import repeat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
+import msgspec
 import numpy as np
-from xxhash import xxh3_128_hexdigest
+from xxhash import xxh3_128_digest
 
-from forecase.events.event import LATEST
-from forecase.events.messages import NextActivity, Prediction, Quantiles, TargetStanding
+from forecase.compiled import Bytes, Record, Records, compiled, inlined, record_type
+from forecase.events.json_writer import (
+    to_microseconds,
+    write,
+    write_integer,
+    write_share,
+    write_time,
+)
+from forecase.events.messages import Prediction
+from forecase.models.case.table import distinct_steps, pieces
 from forecase.models.distribution import UNSEEN, Flags, Floats, Integers
+from forecase.models.features.vocabulary import Vocabulary
 from forecase.models.model import Model
 from forecase.models.monitor.forecaster import Estimates
-from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.monitor.snapshot import CLOSED, TRIGGERS, Snapshots
 from forecase.models.sla.status import ABSENT, SOURCES, STATUSES, Readings
 from forecase.models.sla.targets import Phase, Sla
 
 LISTED_ACTIVITIES = 3
+# More than a message, or one of its targets or outcomes, takes without its texts.
+_MESSAGE_BYTES, _ENTRY_BYTES = 800, 200
+_HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+PREDICTION = record_type(
+    ("id", "u1", (16,)),
+    ("case", "i8"),  # a place among the case ids
+    ("position", "i8"),
+    ("activity", "i8"),  # a place among the activities
+    ("as_of", "f8"),
+    ("next_steps", "i8", (LISTED_ACTIVITIES,)),
+    ("probabilities", "f8", (LISTED_ACTIVITIES,)),
+    ("gap", "i8", (3,)),
+    ("remaining", "i8", (3,)),
+    ("expected_end", "f8"),
+    ("trigger", "i1"),
+    ("source", "i1"),
+    *((name, "?") for name in ("partial", "baseline", "inferred", "paused", "gone")),
+)
+_TARGET = record_type(
+    ("status", "i8"), ("deadline", "f8"), ("risk", "f8"), ("allowed", "f8"), ("used", "f8")
+)
+
+decode_prediction = msgspec.json.Decoder(Prediction).decode
+_encode = msgspec.json.Encoder().encode
 
 
-def build_predictions(
-    model: Model,
-    sla: Sla,
-    snapshots: Sequence[CaseSnapshot],
-    clocks: Readings,
-    estimates: Estimates,
-    statuses: Integers,
-    began_midway: Flags,
-) -> list[Prediction]:
-    as_of = np.array([each.as_of for each in snapshots])
-    ended_at = np.array(
-        [each.ended_at if each.trigger == "closed" else None for each in snapshots], float
-    )
-    expected_end = np.where(np.isnan(ended_at), as_of + estimates.remaining[:, 1], ended_at)
-    names = model.encoder.encoding.outcomes
-    named: list[Iterable[object]] = []
-    if len(sla.targets) > 1 or names:
-        named.append(_targets(sla, clocks, estimates.risk, statuses))
-    if names:  # of a case that has gone undecided, nothing more can be said
-        rows = zip(snapshots, estimates.outcomes.tolist(), strict=True)
-        named.append(
-            dict(zip(names, row, strict=True)) if any(row) or not each.state.is_gone else {}
-            for each, row in rows
+class _Texts(NamedTuple):
+    """Some texts end to end."""
+
+    joined: Bytes
+    bounds: Integers
+
+    @classmethod
+    def of(cls, texts: Iterable[bytes]) -> Self:
+        texts = [b"", *texts]
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts))
+        return cls(np.frombuffer(bytearray().join(texts), np.uint8), sizes.cumsum())
+
+    @classmethod
+    def as_json(cls, texts: Iterable[str | None]) -> Self:
+        return cls.of(map(_encode, texts))
+
+
+class _Names(NamedTuple):
+    """In JSON, the texts that stay the same from batch to batch."""
+
+    triggers: _Texts
+    sources: _Texts
+    statuses: _Texts
+    version: _Texts
+    steps: _Texts
+    targets: _Texts
+    outcomes: _Texts
+
+
+_TRIGGER_WORDS = _Texts.of(each.encode() for each in TRIGGERS)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A row for each snapshot. `Prediction` has the same fields for one of them."""
+
+    snapshots: Snapshots
+    rows: Records
+    targets: Records  # [rows, targets]
+    outcomes: Floats  # [rows, named outcomes]
+    activities: list[str]
+    names: _Names
+
+    @cached_property
+    def messages(self) -> list[bytes]:
+        return pieces(*self._write(self.rows, self.targets, self.outcomes, b""))
+
+    def json_lines(self) -> bytes:
+        return self._write(self.rows, self.targets, self.outcomes, b"\n")[0]
+
+    def decode(self, chosen: Integers | slice = slice(None)) -> list[Prediction]:
+        own = self.rows[chosen], self.targets[chosen], self.outcomes[chosen]
+        return list(map(decode_prediction, pieces(*self._write(*own, b""))))
+
+    @cached_property
+    def _texts(self) -> tuple[_Texts, _Texts]:
+        return _Texts.as_json(self.snapshots.case_ids), _Texts.as_json(self.activities)
+
+    def _write(
+        self, rows: Records, targets: Records, outcomes: Floats, ending: bytes
+    ) -> tuple[bytes, Integers]:
+        (cases, activities), names = self._texts, self.names
+        own = (cases, "case"), (activities, "activity"), (names.steps, "next_steps")
+        size = sum(np.diff(texts.bounds)[rows[field]].sum() for texts, field in own)
+        shared = sum(len(each.joined) for each in (names.version, names.targets, names.outcomes))
+        entries = targets.shape[1] + outcomes.shape[1]
+        size += len(rows) * (_MESSAGE_BYTES + shared + entries * _ENTRY_BYTES)
+        out, bounds = np.empty(size, np.uint8), np.zeros(len(rows) + 1, np.int64)
+        _write_all(names, cases, activities, rows, targets, outcomes, bool(ending), out, bounds)
+        return out[: bounds[-1]].tobytes(), bounds
+
+
+class Predictor:
+    """Gathers the columns of predictions, for one model and its rules."""
+
+    def __init__(self, model: Model, sla: Sla) -> None:
+        self._vocabulary = model.encoder.vocabulary
+        named = self._vocabulary.names, sla.names, model.encoder.encoding.outcomes
+        texts = TRIGGERS, SOURCES, STATUSES, [model.card.version], *named
+        self._names = _Names(*map(_Texts.as_json, texts))
+
+    def predict(
+        self,
+        snapshots: Snapshots,
+        clocks: Readings,
+        estimates: Estimates,
+        statuses: Integers,
+        began_midway: Flags,
+    ) -> Predictions:
+        rows, taken, head = (
+            np.empty(len(snapshots), PREDICTION),
+            snapshots.rows,
+            snapshots.states.head,
         )
-    return list(
-        map(
-            Prediction,
-            _ids(snapshots, as_of),
-            [each.trigger for each in snapshots],
-            [each.case_id for each in snapshots],
-            [each.state.position for each in snapshots],
-            [each.activity for each in snapshots],
-            _datetimes(as_of),
-            _likeliest(estimates.next_steps, model.encoder.vocabulary.names),
-            map(Quantiles, *estimates.gap.astype(np.int64).T.tolist()),
-            map(Quantiles, *estimates.remaining.astype(np.int64).T.tolist()),
-            _datetimes(expected_end),
-            _datetimes(clocks.deadline[:, 0]),
-            map(SOURCES.__getitem__, clocks.source[:, 0].tolist()),
-            estimates.risk[:, 0].tolist(),
-            repeat(model.card.version),
-            began_midway.tolist(),
-            estimates.is_baseline.tolist(),
-            [each.is_inferred_end for each in snapshots],
-            (clocks.phase[:, 0] == Phase.PAUSED).tolist(),
-            [each.state.is_gone for each in snapshots],
-            *named,
-        )
-    )
+        for name in ("case", "as_of", "trigger"):
+            rows[name] = taken[name]
+        rows["position"], rows["gone"] = head["position"], head["is_gone"]
+        activities, rows["activity"] = name_activities(self._vocabulary, snapshots)
+        rows["gap"], rows["remaining"] = estimates.gap, estimates.remaining
+        ahead = taken["as_of"] + estimates.remaining[:, 1]
+        rows["expected_end"] = np.where(taken["trigger"] == CLOSED, taken["ended_at"], ahead)
+        rows["source"], rows["paused"] = clocks.source[:, 0], clocks.phase[:, 0] == Phase.PAUSED
+        rows["partial"], rows["baseline"] = began_midway, estimates.is_baseline
+        rows["inferred"] = taken["is_inferred_end"]
+        _list_likeliest(estimates.next_steps, rows)
+        rows["id"] = _ids(rows, _Texts.of(map(str.encode, snapshots.case_ids)))
+
+        targets = np.empty(statuses.shape, _TARGET)
+        targets["status"], targets["risk"] = statuses, estimates.risk
+        for name in ("deadline", "allowed", "used"):
+            targets[name] = getattr(clocks, name)
+        outcomes = np.ascontiguousarray(estimates.outcomes)
+        return Predictions(snapshots, rows, targets, outcomes, activities, self._names)
 
 
-def _targets(
-    sla: Sla, clocks: Readings, risk: Floats, statuses: Integers
-) -> Iterable[dict[str, TargetStanding]]:
-    found: list[dict[str, TargetStanding]] = [{} for _ in range(len(risk))]
-    for index, target in enumerate(sla.targets[1:], 1):
-        own = np.flatnonzero(statuses[:, index] != ABSENT), index
-        standings = map(
-            TargetStanding,
-            map(STATUSES.__getitem__, statuses[own].tolist()),
-            _datetimes(clocks.deadline[own]),
-            risk[own].tolist(),
-            *np.rint([clocks.allowed[own], clocks.used[own]]).astype(np.int64).tolist(),
-        )
-        for row, standing in zip(own[0].tolist(), standings, strict=True):
-            found[row][target.name] = standing
-    return found
+def name_activities(vocabulary: Vocabulary, snapshots: Snapshots) -> tuple[list[str], Integers]:
+    """The distinct names, and each snapshot's place among them."""
+    rows = snapshots.rows
+    steps, places = distinct_steps(rows["activity"], rows["lifecycle"], snapshots.states.texts)
+    return [vocabulary.name(*each) for each in steps], places
 
 
-def _ids(snapshots: Sequence[CaseSnapshot], as_of: Floats) -> list[str]:
+def _ids(rows: Records, case_ids: _Texts) -> Bytes:
     """From the case's own past alone, so that every run and every worker gives the same id."""
-    return [
-        xxh3_128_hexdigest(f"{each.trigger} {each.state.position} {at} {each.case_id}".encode())
-        for each, at in zip(snapshots, _microseconds(as_of).tolist(), strict=True)
-    ]
+    size = np.diff(case_ids.bounds)[rows["case"]].sum() + len(rows) * _ENTRY_BYTES
+    out, bounds = np.empty(size, np.uint8), np.zeros(len(rows) + 1, np.int64)
+    _write_id_sources(_TRIGGER_WORDS, case_ids, rows, out, bounds)
+    digests = b"".join(map(xxh3_128_digest, pieces(out[: bounds[-1]].tobytes(), bounds)))
+    return np.frombuffer(digests, np.uint8).reshape(-1, 16)
 
 
-def _datetimes(seconds: Floats) -> Iterator[datetime]:
-    """As `events.to_datetime`, in a third of the time."""
-    return map(_EPOCH.__add__, _microseconds(np.minimum(seconds, LATEST)).view("m8[us]").tolist())
+@compiled
+def _write_id_sources(
+    triggers: _Texts, case_ids: _Texts, rows: Records, out: Bytes, bounds: Integers
+) -> None:
+    for number, row in enumerate(rows):
+        at = write(out, _write_text(out, bounds[number], triggers, row.trigger), b" ")
+        at = write(out, write_integer(out, at, row.position), b" ")
+        at = write(out, write_integer(out, at, to_microseconds(row.as_of)), b" ")
+        bounds[number + 1] = _write_text(out, at, case_ids, row.case)
 
 
-def _microseconds(seconds: Floats) -> Integers:
-    fraction, whole = np.modf(seconds)
-    return whole.astype(np.int64) * 1_000_000 + (fraction * 1e6).round().astype(np.int64)
+@compiled
+def _list_likeliest(next_steps: Floats, rows: Records) -> None:
+    for number, row in enumerate(rows):
+        steps, shares = row.next_steps, row.probabilities
+        for place in range(LISTED_ACTIVITIES):
+            steps[place], shares[place] = 0, -1.0
+        for step, share in enumerate(next_steps[number]):
+            at = LISTED_ACTIVITIES
+            while at and share > shares[at - 1] and step != UNSEEN:
+                at -= 1
+                if at + 1 < LISTED_ACTIVITIES:
+                    steps[at + 1], shares[at + 1] = steps[at], shares[at]
+                steps[at], shares[at] = step, share
+        for place in range(LISTED_ACTIVITIES):
+            # Rounded down, so that those listed never add up to more than 1.
+            shares[place] = np.floor(max(shares[place], 0) * 1e4 + 1e-6) / 1e4
 
 
-def _likeliest(left: Floats, names: list[str | None]) -> list[list[NextActivity]]:
-    """Takes the steps out of `left`, one by one."""
-    left[:, UNSEEN] = 0
-    rows, columns = np.arange(len(left)), []
-    for _ in range(LISTED_ACTIVITIES):
-        best = left.argmax(axis=1)
-        # Rounded down, so that those listed never add up to more than 1.
-        probabilities = (np.floor(left[rows, best] * 1e4 + 1e-6) / 1e4).tolist()
-        columns.append(map(NextActivity, map(names.__getitem__, best.tolist()), probabilities))
-        left[rows, best] = 0
-    # The likeliest is listed even if no known step has a chance that shows.
-    return [
-        list(options)
-        if options[-1].probability
-        else [options[0], *(e for e in options[1:] if e.probability)]
-        for options in zip(*columns, strict=True)
-    ]
+@compiled
+def _write_all(
+    names: _Names,
+    case_ids: _Texts,
+    activities: _Texts,
+    rows: Records,
+    targets: Records,
+    outcomes: Floats,
+    as_lines: bool,
+    out: Bytes,
+    bounds: Integers,
+) -> None:
+    for number, row in enumerate(rows):
+        at = write(out, bounds[number], b'{"id":"')
+        for byte in row.id:
+            out[at], out[at + 1], at = _HEX_DIGITS[byte >> 4], _HEX_DIGITS[byte & 15], at + 2
+        at = _write_text(out, write(out, at, b'","trigger":'), names.triggers, row.trigger)
+        at = _write_text(out, write(out, at, b',"case_id":'), case_ids, row.case)
+        at = write_integer(out, write(out, at, b',"position":'), row.position)
+        at = _write_text(out, write(out, at, b',"activity":'), activities, row.activity)
+        at = write_time(out, write(out, at, b',"as_of":'), row.as_of)
+        at = _write_next_activities(out, at, names.steps, row)
+        at = _write_quantiles(out, write(out, at, b',"next_event_seconds":'), row.gap)
+        at = _write_quantiles(out, write(out, at, b',"remaining_seconds":'), row.remaining)
+        at = write_time(out, write(out, at, b',"expected_end":'), row.expected_end)
+        at = write_time(out, write(out, at, b',"deadline":'), targets[number, 0].deadline)
+        at = _write_text(out, write(out, at, b',"deadline_source":'), names.sources, row.source)
+        at = write_share(out, write(out, at, b',"deadline_risk":'), targets[number, 0].risk)
+        at = _write_text(out, write(out, at, b',"model":'), names.version, 0)
+        at = write(out, at, b',"partial":true') if row.partial else at
+        at = write(out, at, b',"baseline":true') if row.baseline else at
+        at = write(out, at, b',"inferred":true') if row.inferred else at
+        at = write(out, at, b',"paused":true') if row.paused else at
+        at = write(out, at, b',"gone":true') if row.gone else at
+        at = _write_targets(out, at, names, targets[number])
+        at = _write_outcomes(out, at, names.outcomes, outcomes[number], row.gone)
+        bounds[number + 1] = write(out, at, b"}\n" if as_lines else b"}")
+
+
+@inlined
+def _write_next_activities(out: Bytes, at: int, steps: _Texts, row: Record) -> int:
+    """The likeliest is listed even if no known step has a chance that shows."""
+    for place in range(LISTED_ACTIVITIES):
+        if not place or row.probabilities[place]:
+            at = write(out, at, b',{"activity":' if place else b',"next_activities":[{"activity":')
+            at = write(out, _write_text(out, at, steps, row.next_steps[place]), b',"probability":')
+            at = write(out, write_share(out, at, row.probabilities[place]), b"}")
+    return write(out, at, b"]")
+
+
+@inlined
+def _write_quantiles(out: Bytes, at: int, seconds: Integers) -> int:
+    at = write_integer(out, write(out, at, b'{"p10":'), seconds[0])
+    at = write_integer(out, write(out, at, b',"p50":'), seconds[1])
+    return write(out, write_integer(out, write(out, at, b',"p90":'), seconds[2]), b"}")
+
+
+@inlined
+def _write_targets(out: Bytes, start: int, names: _Names, targets: Records) -> int:
+    at = start
+    for index in range(1, len(targets)):
+        own = targets[index]
+        if own.status != ABSENT:
+            at = write(out, at, b',"targets":{' if at == start else b",")
+            at = write(out, _write_text(out, at, names.targets, index), b':{"status":')
+            at = write(out, _write_text(out, at, names.statuses, own.status), b',"deadline":')
+            at = write_share(
+                out, write(out, write_time(out, at, own.deadline), b',"risk":'), own.risk
+            )
+            at = write_integer(out, write(out, at, b',"allowed_seconds":'), round(own.allowed))
+            at = write_integer(out, write(out, at, b',"used_seconds":'), round(own.used))
+            at = write(out, at, b"}")
+    return at if at == start else write(out, at, b"}")
+
+
+@inlined
+def _write_outcomes(out: Bytes, at: int, names: _Texts, chances: Floats, is_gone: bool) -> int:
+    total = 0.0
+    for chance in chances:
+        total += chance
+    if not len(chances) or (is_gone and not total):  # gone undecided, so nothing can be said
+        return at
+    for place, chance in enumerate(chances):
+        at = _write_text(out, write(out, at, b"," if place else b',"outcomes":{'), names, place)
+        at = write_share(out, write(out, at, b":"), chance)
+    return write(out, at, b"}")
+
+
+@inlined
+def _write_text(out: Bytes, at: int, texts: _Texts, place: int) -> int:
+    return write(out, at, texts.joined[texts.bounds[place] : texts.bounds[place + 1]])

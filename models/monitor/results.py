@@ -4,109 +4,143 @@ The record is a sum over these notes. A note depends on its own case's past alon
 or removed when a case is reopened or corrected, so that no result is counted twice.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
+from forecase.compiled import Bytes, Record, Records, compiled, record_type
 from forecase.events.messages import Alert
 from forecase.models.case.hashing import fingerprint
+from forecase.models.case.layout import MAX_RISKS
 from forecase.models.case.state import Case, Result
+from forecase.models.case.table import CaseRecords
 from forecase.models.distribution import Floats
-from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.monitor.snapshot import EVENT, Snapshots
 from forecase.models.monitor.standings import Standings
-from forecase.models.sla.clock import CLOCK, NO_DEADLINE, Clock
+from forecase.models.sla.clock import NO_DEADLINE
 from forecase.models.sla.status import ABSENT, AT_RISK, CANCELLED, MISSED, STATUSES, Readings
 from forecase.models.sla.targets import Phase, Sla, comparable
 
-# Only a case's first risks are kept. Any other choice would depend on how long the case turns out.
-MAX_RISKS = 64
-# 16 bits of a target's key, and its risk in per cent.
-RISK_DTYPE = np.dtype([("target", "<u2"), ("percent", "u1")])
+# What one snapshot means for one target, and then what its case had noted by then.
+_ENTRY = record_type(
+    ("case", "i8"),
+    ("is_scored", "?"),
+    ("is_result", "?"),
+    ("percent", "u1"),
+    ("notice", "f8"),  # NaN if it gives no warning
+    ("risks", "i8"),
+)
+_STATUSES = [*STATUSES, "unknown"]
 
 
 class ResultKeeper:
-    """Keeps the `risks`, `warnings` and `results` of cases up to date."""
+    """Keeps the `risks`, warnings and `results` of cases up to date."""
 
-    def __init__(self, sla: Sla, labels: Callable[[Case], dict[str, str]]) -> None:
-        self._targets, self._labels = sla.targets, labels
-        self._short_keys = np.array([each.key & 0xFFFF for each in sla.targets])
+    def __init__(self, sla: Sla, label_names: Sequence[str]) -> None:
+        self._sla, self._label_names = sla, label_names
         named = [[each.rpartition("=")[0] for each in t.rules.allowed_by] for t in sla.targets]
         self._priorities = [{comparable(each): each for each in own} for own in named]
 
     def update(
         self,
-        snapshots: Sequence[CaseSnapshot],
+        snapshots: Snapshots,
         clocks: Readings,
         risk: Floats,
         standings: Standings,
-        cases: Mapping[str, Case],
+        batch: CaseRecords,
     ) -> None:
-        is_event = np.array([each.trigger == "event" for each in snapshots])[:, None]
-        is_delayed = np.array([each.is_late for each in snapshots])[:, None]
-        is_agreed = clocks.applies & (clocks.source != NO_DEADLINE)
-        is_scored = is_event & is_agreed & clocks.is_open & ~clocks.is_late
+        taken, entries = snapshots.rows[:, None], np.empty(risk.shape, _ENTRY)
+        is_agreed, is_open = clocks.applies & (clocks.source != NO_DEADLINE), clocks.is_open
+        may_differ = standings.is_changed | taken["is_late"]
         is_warning = standings.is_news & (standings.alerted == AT_RISK)
-        may_differ = standings.is_changed | is_delayed
-        has_result = is_agreed & ~clocks.is_open
+        entries["case"], entries["percent"] = taken["case"], np.rint(risk * 100)
+        entries["is_scored"] = (taken["trigger"] == EVENT) & is_agreed & is_open & ~clocks.is_late
+        entries["is_result"] = is_result = may_differ & is_agreed & ~is_open
+        entries["notice"] = np.where(is_warning, np.rint(clocks.deadline - taken["as_of"]), np.nan)
+        percents = np.empty((is_result.sum(), MAX_RISKS), np.uint8)
+        _note_risks(batch.records, entries, percents)
 
-        chosen = np.nonzero(is_scored | is_warning | may_differ)
-        packed = np.empty(len(chosen[0]), RISK_DTYPE)
-        packed["target"], packed["percent"] = (
-            self._short_keys[chosen[1]],
-            np.rint(risk[chosen] * 100),
-        )
-        columns = *chosen, packed.view(f"V{RISK_DTYPE.itemsize}")
-        flags = (each[chosen] for each in (is_scored, is_warning, may_differ, has_result))
-        for row, index, noted, scored, warns, differs, is_over in zip(
-            *(each.tolist() for each in (*columns, *flags)), strict=True
-        ):
-            snapshot = snapshots[row]
-            case = cases[snapshot.case_id]
-            if scored and len(case.risks) < MAX_RISKS * RISK_DTYPE.itemsize:
-                case.risks += noted
-            if warns:
-                notice = clocks.deadline.item(row, index) - snapshot.as_of
-                case.warnings = {self._targets[index].key: round(notice)} | (case.warnings or {})
-            if differs and is_over:
-                status = standings.status.item(row, index)
-                self._note(case, snapshot.state, index, status, clocks, row)
-            elif differs and case.results:
-                name = self._targets[index].name
+        chosen = np.nonzero(may_differ)
+        results = self._results(snapshots, clocks, standings, entries, percents)
+        own = (each.tolist() for each in (entries["case"][chosen], chosen[1], is_result[chosen]))
+        for row, index, is_over in zip(*own, strict=True):
+            case = batch.cases[row]
+            if is_over:
+                _note(case, next(results))
+            elif case.results:
+                name = self._sla.names[index]
                 case.results = tuple(each for each in case.results if each.target != name)
 
-    def _note(
-        self, case: Case, then: Case, index: int, status: int, clocks: Readings, row: int
-    ) -> None:
-        target = self._targets[index]
-        value = (then.attributes or {}).get(target.rules.by or "", "")
-        short, size = (target.key & 0xFFFF).to_bytes(2, "little"), RISK_DTYPE.itemsize
-        risks, clock = case.risks, Clock._make(CLOCK.unpack_from(then.clocks, index * CLOCK.size))
-        if status == ABSENT and clocks.phase.item(row, index) == Phase.CANCELLED:
-            status = CANCELLED
-        elif status == ABSENT and clocks.is_late.item(row, index) and not then.needs_seeding:
-            status = MISSED  # its start was not seen, but what was seen took too long
-        result = Result(
-            target.name,
-            "unknown" if status == ABSENT else STATUSES[status],
-            clock.since if clock.phase >= Phase.STOPPED else then.time,  # or its end was inferred
-            round(clocks.allowed.item(row, index)),
-            round(clocks.used.item(row, index)),
-            self._labels(then),
-            self._priorities[index].get(comparable(value), ""),
-            then.live,
-            (case.warnings or {}).get(target.key),
-            bytes(
-                [risks[at + 2] for at in range(0, len(risks), size) if risks[at : at + 2] == short]
-            ),
+    def _results(
+        self,
+        snapshots: Snapshots,
+        clocks: Readings,
+        standings: Standings,
+        entries: Records,
+        percents: Bytes,
+    ) -> Iterator[Result]:
+        rows, targets = own = np.nonzero(entries["is_result"])
+        then, status, sla = snapshots.states[rows], standings.status[own], self._sla
+        status[(status == ABSENT) & (clocks.phase[own] == Phase.CANCELLED)] = CANCELLED
+        # Its start was not seen, but what was seen took too long.
+        status[(status == ABSENT) & clocks.is_late[own] & ~then.head["needs_seeding"]] = MISSED
+        clock = then.clocks(len(sla.targets))[np.arange(len(rows)), targets]
+        is_inferred = clock["phase"] < Phase.STOPPED
+        values = [then.attribute(each.rules.by or "") for each in sla.targets]
+        indices, noted = targets.tolist(), entries[own]
+        yield from map(
+            Result,
+            [sla.names[index] for index in indices],
+            [_STATUSES[each] for each in status.tolist()],
+            np.where(is_inferred, then.head["time"], clock["since"]).tolist(),
+            *np.rint([clocks.allowed[own], clocks.used[own]]).astype(np.int64).tolist(),
+            then.labels(self._label_names),
+            [self._priority(index, values[index][at]) for at, index in enumerate(indices)],
+            then.head["live"].tolist(),
+            [None if math.isnan(each) else int(each) for each in noted["notice"].tolist()],
+            [
+                each[:count]
+                for each, count in zip(map(bytes, percents), noted["risks"].tolist(), strict=True)
+            ],
         )
-        others = []
-        for old in case.results:
-            if old.target != target.name:
-                others.append(old)
-            elif old.stopped == result.stopped:  # a delayed event: the case has since moved on
-                result = replace(result, labels=old.labels, priority=old.priority)
-        case.results = (*others, result)
+
+    def _priority(self, index: int, value: str) -> str:
+        return value and self._priorities[index].get(comparable(value), "")
+
+
+@compiled
+def _note_risks(cases: Records, entries: Records, percents: Bytes) -> None:
+    """Each entry that is a result gets its target's first warning, and a row of `percents`."""
+    results = 0
+    for row in range(entries.shape[0]):
+        for index in range(entries.shape[1]):
+            entry = entries[row, index]
+            case = cases[entry.case]
+            standing, key = case.standings[index], case.standings[index].target & 0xFFFF
+            if entry.is_scored and case.risks_count < MAX_RISKS:
+                risk, case.risks_count = case.risks[case.risks_count], case.risks_count + 1
+                risk.target, risk.percent = key, entry.percent
+            if math.isnan(standing.notice):
+                standing.notice = entry.notice
+            if entry.is_result:
+                entry.notice, entry.risks = standing.notice, 0
+                for risk in case.risks[: case.risks_count]:
+                    if risk.target == key:
+                        percents[results, entry.risks] = risk.percent
+                        entry.risks += 1
+                results += 1
+
+
+def _note(case: Case, result: Result) -> None:
+    others = []
+    for old in case.results:
+        if old.target != result.target:
+            others.append(old)
+        elif old.stopped == result.stopped:  # a delayed event: the case has since moved on
+            result = replace(result, labels=old.labels, priority=old.priority)
+    case.results = (*others, result)
 
 
 def notice_of(alert: Alert) -> int:
@@ -116,9 +150,14 @@ def notice_of(alert: Alert) -> int:
     return round(notice.total_seconds())
 
 
-def restore_warnings(case: Case, warnings: Mapping[int, int]) -> None:
-    """After a rebuild, which replays the events but raises no alerts."""
-    case.warnings = dict(warnings) or None
+def restore_alerts(
+    case: Case, record: Record, levels: Mapping[int, int], warnings: Mapping[int, int]
+) -> None:
+    """After a rebuild, which raises none: each target's last level and first notice, by its key."""
+    for standing in record.standings[: record.standings_count]:
+        standing.notice = warnings.get(standing.target, math.nan)
+        if standing.target in levels:
+            standing.level = standing.alerted = levels[standing.target]
     case.results = tuple(
         replace(each, notice=warnings.get(fingerprint(each.target))) for each in case.results
     )

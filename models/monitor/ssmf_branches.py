@@ -8,10 +8,12 @@ import torch
 
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
+from forecase.models.case.state import Cases
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import UNSEEN
 from forecase.models.features.encoder import unrank
 from forecase.models.model import Model
-from forecase.models.monitor.monitor import Cases, Monitor
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.networks.ssmf import NO_BRANCH, Ssmf
 
 
@@ -40,7 +42,7 @@ def list_branches(model: Model, events: Sequence[Event]) -> list[Branch]:
         return [Branch(None, 1.0, 1.0, 0)]
     if vocabulary.place(case.step) == UNSEEN:
         raise ForecaseError(f"The model has never seen {case.activity!r}. Train on a newer log.")
-    features = torch.from_numpy(model.encoder.encode([case], np.zeros(1)))
+    features = torch.from_numpy(model.encoder.encode(CaseTable.of([case]), np.zeros(1)))
     steps, is_next, is_reached, ranks = (each[0].numpy() for each in ssmf.first_level(features))
     seconds = unrank(ranks, model.encoder.remaining_edges)
     columns = (each.tolist() for each in (steps, is_next, is_reached, seconds))

@@ -17,7 +17,6 @@ from forecase.models.networks.layers import (
     last_state,
 )
 from forecase.models.networks.spec import NetworkSpec
-from forecase.models.networks.windows import per_distinct_window
 
 PREFIX_EVENTS = 4
 
@@ -48,7 +47,7 @@ class Generator(nn.Module):
 
     def forward(self, features: Tensor) -> Logits:
         """The gap's logits are the [cases, bins] that `generate` takes."""
-        return self.head(per_distinct_window(self.prefix, features), features)
+        return self.head(self.prefix(features), features)
 
     @staticmethod
     def generate(bins: Tensor, noise: Tensor) -> Tensor:

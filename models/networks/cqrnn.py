@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from forecase.models.features.layout import WINDOW, Sizes
 from forecase.models.networks.layers import Dropout, EventEmbedding, Head, Logits
 from forecase.models.networks.spec import NetworkSpec
-from forecase.models.networks.windows import per_distinct_window
 
 
 def _windows(events: Tensor, before: int, after: int) -> Tensor:
@@ -96,8 +95,5 @@ class AttBiCqrnn(nn.Module):
         self.head = Head(sizes, part, state)
 
     def forward(self, features: Tensor) -> Logits:
-        return self.head(per_distinct_window(self._summarise, features), features)
-
-    def _summarise(self, features: Tensor) -> Tensor:
         states = self.states(features)
-        return states[-1] if self.attention is None else self.attention(states)
+        return self.head(states[-1] if self.attention is None else self.attention(states), features)

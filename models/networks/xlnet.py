@@ -13,7 +13,6 @@ from forecase.errors import ForecaseError
 from forecase.models.features.layout import STEPS, Sizes
 from forecase.models.networks.layers import Head, Logits
 from forecase.models.networks.spec import NetworkSpec
-from forecase.models.networks.windows import per_distinct_window
 
 
 class Xlnet(nn.Module):
@@ -34,12 +33,9 @@ class Xlnet(nn.Module):
         self.head = Head(sizes, part, 64)
 
     def forward(self, features: Tensor) -> Logits:
-        return self.head(per_distinct_window(self._summarise, features), features)
-
-    def _summarise(self, features: Tensor) -> Tensor:
         states = self.xlnet(features[:, STEPS].long(), use_mems=False).last_hidden_state
         pairs = torch.cat([states[:, :-1], states[:, 1:]], dim=2)
-        return self.dense(self.convolutions(pairs).amax(1))
+        return self.head(self.dense(self.convolutions(pairs).amax(1)), features)
 
 
 def import_transformers() -> ModuleType:

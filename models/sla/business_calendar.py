@@ -1,16 +1,16 @@
 """A business calendar: the working time between two moments, and when an amount of it is used."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import lru_cache
-from itertools import accumulate
 from statistics import multimode
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from forecase.compiled import Records, compiled, count_below, inlined, record_type
 from forecase.models.sla.working_days import (
     ALWAYS,
     YEARS,
@@ -30,6 +30,10 @@ _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 # The weeks that end at these times lie outside `YEARS`, and stand for all earlier or later ones.
 _EARLY = (datetime(YEARS[0], 1, 1) - _EPOCH).days * DAY - WEEK
 _LATE = (datetime(YEARS[-1] + 1, 1, 1) - _EPOCH).days * DAY + 2 * WEEK
+
+# A stretch of work, and the working seconds before it. A calendar's `hours` are a row for each,
+# and then one with the working seconds by `_EARLY`, by `_LATE` and in a week. No rows mean always.
+_SPAN = record_type(("start", "f8"), ("end", "f8"), ("before", "f8"))
 
 
 class Calendar:
@@ -59,22 +63,14 @@ class Calendar:
         self.day_seconds = float(_length(_usual_day(week)))
         self.week_seconds = float(WEEK)
         self.is_continuous = week == ALWAYS and not (holidays or days_off)
-        if self.is_continuous:
-            return
-        table = _table(tuple(working_hours), self.zone, holidays, self._days_off)
-        # Lists are faster for one time, and arrays for many.
-        self._starts, self._ends, self._totals = table
-        self._start_array, self._total_array = np.array(self._starts), np.array(self._totals)
-        self._corners = np.column_stack([self._starts, self._ends]).ravel()
-        self._corner_totals = self._total_array.repeat(2)[1:-1]
-        self._by_early, self._by_late = self._worked_by(_EARLY), self._worked_by(_LATE)
-        self.week_seconds = self._by_late - self._worked_by(_LATE - WEEK)
+        self.hours = np.empty(0, _SPAN)
+        if not self.is_continuous:
+            self.hours = _table(tuple(working_hours), self.zone, holidays, self._days_off)
+            self.week_seconds = self.hours[-1].before.item()
 
     def between(self, start: float, end: float) -> float:
         """The working seconds from `start` to `end`, negative if `end` is the earlier one."""
-        if self.is_continuous:
-            return end - start
-        return self._worked_by(end) - self._worked_by(start)
+        return float(self.between_many(start, end))
 
     def after(self, start: float, seconds: float, latest: bool = False) -> float:
         """The earliest time, from `start` on, by which so many working seconds have passed.
@@ -82,31 +78,23 @@ class Calendar:
         With `latest`, the last time by which no more have: the next opening, where the earliest
         is a closing time.
         """
-        if seconds <= 0 and (seconds or not latest):
-            return start
-        if self.is_continuous:
-            return start + seconds
-        reached = self._time_of(self._worked_by(start) + seconds, latest)
-        return start if reached < start else reached
+        return float(self.after_many(start, seconds, latest))
 
     def between_many(self, starts: ArrayLike, ends: ArrayLike) -> Floats:
-        """`between` for arrays, which broadcast. Each result is the same to the last bit."""
+        """`between` for arrays, which broadcast."""
         if self.is_continuous:
             return np.subtract(ends, starts, dtype=float)
-        return self._worked_by_many(ends) - self._worked_by_many(starts)
+        pairs = _paired(starts, ends)
+        _between_all(self.hours, pairs.reshape(2, -1))
+        return pairs[0]
 
     def after_many(self, starts: ArrayLike, seconds: ArrayLike, latest: bool = False) -> Floats:
-        """`after` for arrays, which broadcast. Each result is the same to the last bit."""
+        """`after` for arrays, which broadcast."""
         if self.is_continuous:
             return np.add(starts, np.maximum(seconds, 0.0), dtype=float)
-        worked = np.asarray(self._worked_by_many(starts) + np.asarray(seconds))
-        at = self._total_array.searchsorted(worked, "right" if latest else "left") - 1
-        opens = self._start_array.take(at, mode="clip")
-        reached = np.asarray(opens + (worked - self._total_array[at]))
-        if (outside := (worked <= self._by_early) | (worked > self._by_late)).any():
-            reached[outside] = [self._time_of(each, latest) for each in worked[outside].tolist()]
-        stays = np.less(seconds, 0) if latest else np.less_equal(seconds, 0)
-        return np.where(stays, starts, np.maximum(reached, starts))
+        pairs = _paired(starts, seconds)
+        _after_all(self.hours, pairs.reshape(2, -1), latest)
+        return pairs[0]
 
     def days_off(self, start: float, end: float) -> list[tuple[date, str]]:
         """The public holidays and other days off from `start`'s date to `end`'s, with names."""
@@ -117,36 +105,65 @@ class Calendar:
         first, last = (datetime.fromtimestamp(each, self.zone).date() for each in (start, end))
         return sorted((day, name) for day, name in named if first <= day <= last)
 
-    def _worked_by(self, time: float) -> float:
-        """The working seconds from the start of the table."""
-        if _EARLY - WEEK <= time <= _LATE:
-            at = bisect_left(self._ends, time)
-            opens = self._starts[at]
-            return self._totals[at] + (time - opens) if time > opens else self._totals[at]
-        if not math.isfinite(time):
-            return time
+
+@inlined
+def between(hours: Records, start: float, end: float) -> float:
+    return _worked_by(hours, end) - _worked_by(hours, start) if len(hours) else end - start
+
+
+@inlined
+def after(hours: Records, start: float, seconds: float, latest: bool) -> float:
+    if seconds < 0 or (seconds == 0 and not latest):
+        return start
+    if not len(hours):
+        return start + seconds
+    reached = _time_of(hours, _worked_by(hours, start) + seconds, latest)
+    return start if reached < start else reached
+
+
+def _paired(one: ArrayLike, other: ArrayLike) -> Floats:
+    pairs = np.empty((2, *np.broadcast(one, other).shape))
+    pairs[0], pairs[1] = one, other
+    return pairs
+
+
+@compiled
+def _between_all(hours: Records, pairs: Floats) -> None:
+    for at in range(pairs.shape[1]):
+        pairs[0, at] = between(hours, pairs[0, at], pairs[1, at])
+
+
+@compiled
+def _after_all(hours: Records, pairs: Floats, latest: bool) -> None:
+    for at in range(pairs.shape[1]):
+        pairs[0, at] = after(hours, pairs[0, at], pairs[1, at], latest)
+
+
+@inlined
+def _worked_by(hours: Records, time: float) -> float:
+    """The working seconds from the start of the table."""
+    if not math.isfinite(time):
+        return time
+    outside = 0.0
+    if not _EARLY - WEEK <= time <= _LATE:
         edge = _LATE if time > _LATE else _EARLY
         weeks, rest = divmod(edge - time, WEEK)
-        return self._worked_by(edge - rest) - weeks * self.week_seconds
+        time, outside = edge - rest, weeks * hours[-1].before
+    span = hours[count_below(hours[:-1]["end"], time, False)]
+    return span.before + max(time - span.start, 0.0) - outside
 
-    def _worked_by_many(self, times: ArrayLike) -> Floats:
-        times = np.asarray(times, float)
-        # Every slope is 0 or 1, so this rounds as `_worked_by` does.
-        worked = np.asarray(np.interp(times, self._corners, self._corner_totals))
-        if (outside := (times < _EARLY - WEEK) | (times > _LATE)).any():
-            worked[outside] = [self._worked_by(each) for each in times[outside].tolist()]
+
+@inlined
+def _time_of(hours: Records, worked: float, latest: bool) -> float:
+    if not math.isfinite(worked):
         return worked
-
-    def _time_of(self, worked: float, latest: bool) -> float:
-        shift = 0.0
-        if not self._by_early < worked <= self._by_late:
-            if not math.isfinite(worked):
-                return worked
-            edge = self._by_late if worked > self._by_late else self._by_early
-            weeks, rest = divmod(edge - worked, self.week_seconds)
-            worked, shift = edge - rest, -weeks * WEEK
-        at = (bisect_right if latest else bisect_left)(self._totals, worked) - 1
-        return self._starts[at] + (worked - self._totals[at]) + shift
+    by_early, by_late, shift = hours[-1].start, hours[-1].end, 0.0
+    if not by_early < worked <= by_late:
+        edge = by_late if worked > by_late else by_early
+        weeks, rest = divmod(edge - worked, hours[-1].before)
+        worked, shift = edge - rest, -weeks * WEEK
+    span = hours[count_below(hours[:-1]["before"], worked, latest) - 1]
+    return span.start + (worked - span.before) + shift
 
 
 def _length(shifts: Sequence[Span]) -> int:
@@ -163,8 +180,7 @@ def _usual_day(week: list[list[Span]]) -> Sequence[Span]:
 @lru_cache(maxsize=8)
 def _table(
     working_hours: tuple[str, ...], zone: tzinfo, holidays: str | None, days_off: tuple[str, ...]
-) -> tuple[list[float], list[float], list[float]]:
-    """Each stretch of work's start and end, and the working seconds before it."""
+) -> Records:
     week, off = read_shifts(working_hours), [read_day_off(text) for text in days_off]
     free, made_up = public_holidays(holidays) if holidays else ({}, set())
     special: dict[date, Sequence[Span]] = dict.fromkeys(free, ())
@@ -181,8 +197,12 @@ def _table(
         shifts += dated(day, special.get(day, week[day.weekday()]))
     on_the_clock = without(shifts, [dated(day, [hours])[0] for day, hours in off if hours])
     spans = merged((_when(at, zone), _when(to, zone)) for at, to in on_the_clock)
-    starts, ends = [float(at) for at, _ in spans], [float(to) for _, to in spans]
-    return starts, ends, list(accumulate((to - at for at, to in spans), initial=0.0))
+    hours = np.zeros(len(spans) + 1, _SPAN)
+    hours["start"][:-1], hours["end"][:-1] = np.array(spans).T
+    hours["before"][1:] = (hours["end"] - hours["start"])[:-1].cumsum()
+    by_early, by_late, sooner = (_worked_by(hours, each) for each in (_EARLY, _LATE, _LATE - WEEK))
+    hours[-1] = by_early, by_late, by_late - sooner
+    return hours
 
 
 def _when(reading: int, zone: tzinfo) -> int:

@@ -3,7 +3,6 @@
 The worker, training's labels, the scores, the threshold table and the page all read it from here.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
@@ -11,10 +10,11 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from forecase.compiled import Records
 from forecase.events.messages import AlertKind, DeadlineSource, Status
-from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import Flags, Floats, Integers
-from forecase.models.sla.clock import BY_SLA, NO_DEADLINE, SENT, ClockArray, clock_array
+from forecase.models.sla.clock import BY_SLA, NO_DEADLINE, SENT
 from forecase.models.sla.targets import Phase, Sla
 
 # A case at risk recovers only well below the threshold, so that it cannot flap around it.
@@ -51,8 +51,8 @@ class Readings:
     """Each is [cases, targets]. `Reading` has the same fields for one of them."""
 
     applies: Flags  # it has started, and makes a promise about this case
-    phase: NDArray[np.uint8]
-    source: NDArray[np.uint8]
+    phase: NDArray[np.int8]
+    source: NDArray[np.int8]
     deadline: Floats
     allowed: Floats
     used: Floats
@@ -64,6 +64,11 @@ class Readings:
 
     def at(self, row: int, target: int) -> Reading:
         return Reading(*[each.item(row, target) for each in _reading_columns(self)])
+
+    def of_targets(self, targets: Integers) -> list[Reading]:
+        """For each row, the reading of one target."""
+        own = np.arange(len(targets)), targets
+        return list(map(Reading, *(each[own].tolist() for each in _reading_columns(self))))
 
     def of_rows(self, rows: slice | Flags | Integers) -> "Readings":
         return Readings(*(each[rows] for each in vars(self).values()))
@@ -86,7 +91,7 @@ class Readings:
         return np.where(shown, np.where(is_open, while_open, result), ABSENT)
 
 
-def working_time(sla: Sla, clocks: ClockArray, at: Floats) -> tuple[Floats, Floats]:
+def working_time(sla: Sla, clocks: Records, at: Floats) -> tuple[Floats, Floats]:
     """The [cases, targets] seconds for which the clocks have run by then, and been paused."""
     since = np.empty(clocks.shape)
     for index, target in enumerate(sla.targets):
@@ -99,7 +104,7 @@ def working_time(sla: Sla, clocks: ClockArray, at: Floats) -> tuple[Floats, Floa
 
 def read_clocks(
     sla: Sla,
-    cases: Sequence[Case],
+    cases: CaseTable,
     as_of: Floats,
     checked_at: Floats | None = None,
     is_over: ArrayLike = False,
@@ -112,9 +117,8 @@ def read_clocks(
     A case that `is_over` ended with its last event, though nothing said so. One that has been
     quiet for `likely_over_after` seconds has probably done so.
     """
-    clocks = clock_array(cases, len(sla.targets))
-    start, last = np.array([case.start for case in cases]), np.array([case.time for case in cases])
-    ended_at = np.array([case.ended_at for case in cases], float)
+    clocks = cases.clocks(len(sla.targets))
+    start, last, ended_at = map(cases.column, ("start", "time", "ended_at"))
     at = np.where(is_over, last, as_of)
     now = np.where(is_over, last, as_of if checked_at is None else checked_at)[:, None]
     used, paused = working_time(sla, clocks, at)
@@ -139,8 +143,8 @@ def read_clocks(
     if np.any(is_over):
         ends = [Phase.CANCELLED if each.rules.stop else Phase.STOPPED for each in sla.targets]
         ends_here = is_open & (phase != Phase.WAITING) & np.reshape(is_over, (-1, 1))
-        phase = np.where(ends_here, np.array(ends, np.uint8), phase)
-        phase[ends_here & [[case.is_gone] for case in cases]] = Phase.CANCELLED
+        phase = np.where(ends_here, np.array(ends, np.int8), phase)
+        phase[ends_here & cases.column("is_gone")[:, None]] = Phase.CANCELLED
         is_open = phase < Phase.STOPPED
 
     is_sent, lacks_facts = source == SENT, clocks["lacks"] != 0

@@ -5,11 +5,23 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import astuple
 from enum import IntEnum
+from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from forecase.compiled import Records, inlined, record_type
 from forecase.config.settings import Rules
 from forecase.config.targets import ROLES, TargetRules
 from forecase.errors import ForecaseError
-from forecase.models.case.hashing import StepNames, fingerprint
+from forecase.models.case.hashing import (
+    StepNames,
+    Steps,
+    fingerprint,
+    kind_of,
+    named_steps,
+    text_key,
+)
 from forecase.models.sla.business_calendar import Calendar
 from forecase.times import parse_duration
 
@@ -19,7 +31,19 @@ _ABSENT = frozenset(["", "null", "nan", "\\n"])
 PHASE_BITS = 3
 CASE = -1
 LISTED_VALUES = 5
-_MAX_REMEMBERED = 100_000
+
+_RANGES = "span", "condition", "allowance"
+# With the rows that are its own, in each of the other arrays of an `SlaTable`.
+_TARGET = record_type(
+    ("key", "u4"),
+    ("activities_key", "u4"),
+    ("attributes_key", "u4"),
+    ("allowed", "f8"),
+    ("by", "i8"),
+    *((f"{end}_{name}", "i8") for name in _RANGES for end in ("first", "last")),
+)
+_CONDITION = record_type(("name", "i8"), ("match", "u4"))
+_ALLOWANCE = record_type(("match", "u4"), ("allowed", "f8"))
 
 
 class Phase(IntEnum):
@@ -39,6 +63,24 @@ def comparable(value: str) -> str:
     ('high', '')
     """
     return "" if (folded := value.strip().casefold()) in _ABSENT else folded
+
+
+def match_key(value: str) -> int:
+    """The same for values that are `comparable`, and 0 for no value."""
+    return fingerprint(folded) or 1 if (folded := comparable(value)) else 0
+
+
+class SlaTable(NamedTuple):
+    """The targets as arrays, for compiled code."""
+
+    key: int
+    targets: Records
+    hours: Records
+    conditions: Records
+    allowances: Records
+    steps: Steps
+    # [the case and then each target, phase, kind of step, flagged as the end]: the next phase
+    transitions: NDArray[np.int8]
 
 
 class Target:
@@ -73,18 +115,17 @@ class Target:
         self.units[seconds] = min(re.findall("[a-z]", text), key="smhdw".index)
         return seconds
 
-    def applies(self, attributes: Mapping[str, str]) -> bool:
-        return all(
-            comparable(attributes.get(name, "")) in values for name, values in self._when.items()
-        )
+    def allowed_for(self, value: str) -> float:
+        """For a value of its `by` attribute: working seconds, or NaN where it makes no promise."""
+        return self._allowed_by.get(comparable(value), self._allowed)
 
-    def allowed(self, attributes: Mapping[str, str]) -> float:
-        """In working seconds, or NaN where it makes no promise."""
-        if self._when and not self.applies(attributes):
-            return math.nan
-        if self.rules.by is None:
-            return self._allowed
-        return self._allowed_by.get(comparable(attributes.get(self.rules.by, "")), self._allowed)
+    def as_arrays(self) -> tuple[tuple[float, ...], list[Records]]:
+        """Its own fields of an `SlaTable`, and its rows for the other arrays."""
+        by = text_key(self.rules.by or "")
+        when = [(text_key(name), match_key(e)) for name, own in self._when.items() for e in own]
+        times = [(match_key(value), each) for value, each in self._allowed_by.items() if by]
+        rows = [self.calendar.hours, np.array(when, _CONDITION), np.array(times, _ALLOWANCE)]
+        return (self.key, self.activities_key, self.attributes_key, self._allowed, by), rows
 
     def unmatched(self, values: Iterable[str]) -> list[str]:
         """Those values of its `by` attribute for which no time of their own is named."""
@@ -137,27 +178,41 @@ class Sla:
         self.attributes = tuple(dict.fromkeys(name for t in described for name in t.attributes))
         # Labels count too, as a change must reach the tally of open cases.
         self.key = fingerprint([*map(astuple, described), rules.end_activity, rules.label])
-        self._transitions: dict[tuple[int, int, bool], int] = {}
+        self.table = self._tabulate()
 
-    def next_phases(self, phases: int, step: int, is_flagged_as_end: bool) -> int:
-        """The packed phases after an event. It is one look-up, however many targets there are."""
-        key = phases, step, is_flagged_as_end
-        if (after := self._transitions.get(key)) is None:
-            ends_case = is_flagged_as_end or step in self.ends
-            after = own = self._case.next_phase(phase_at(phases, CASE), step, ends_case)
-            is_bookkeeping = own == phase_at(phases, CASE) == Phase.STOPPED
-            for index, target in enumerate(self.targets):
-                phase = phase_at(phases, index)
-                phase = phase if is_bookkeeping else target.next_phase(phase, step, ends_case)
-                after |= phase << PHASE_BITS * (index + 1)
-            if len(self._transitions) < _MAX_REMEMBERED:
-                self._transitions[key] = after
-        return after
-
-
-def phase_at(phases: int, index: int) -> Phase:
-    """Of the target with this index, or of the `CASE` itself."""
-    return _PHASES[phases >> PHASE_BITS * (index + 1) & 2**PHASE_BITS - 1]
+    def _tabulate(self) -> SlaTable:
+        clocks = self._case, *self.targets
+        steps = named_steps([self.ends, *(names for each in clocks for names in each.roles)])
+        events = [[(step, step in self.ends), (step, True)] for step in steps.tolist()]
+        transitions = [
+            [[[each.next_phase(phase, *e) for e in kind] for kind in events] for phase in Phase]
+            for each in clocks
+        ]
+        fields, rows = zip(*(each.as_arrays() for each in self.targets), strict=True)
+        sizes = np.array([list(map(len, own)) for own in rows])
+        ranges = np.dstack([sizes.cumsum(axis=0) - sizes, sizes.cumsum(axis=0)])
+        targets = [(*own, *each.ravel()) for own, each in zip(fields, ranges, strict=True)]
+        hours, conditions, allowances = (
+            np.concatenate(each).view(each[0].dtype) for each in zip(*rows, strict=True)
+        )
+        arrays = np.array(targets, _TARGET), hours, conditions, allowances
+        return SlaTable(self.key, *arrays, steps, np.array(transitions, np.int8))
 
 
-_PHASES = list(Phase)
+@inlined
+def next_phases(sla: SlaTable, phases: int, step: np.uint64, is_flagged_as_end: bool) -> int:
+    """The packed phases after an event."""
+    kind, flag, before = kind_of(sla.steps, step), int(is_flagged_as_end), phase_at(phases, CASE)
+    after = int(sla.transitions[0, before, kind, flag])
+    if after == before == Phase.STOPPED:  # what follows the end is bookkeeping
+        return phases
+    for index in range(len(sla.targets)):
+        phase = int(sla.transitions[index + 1, phase_at(phases, index), kind, flag])
+        after |= phase << PHASE_BITS * (index + 1)
+    return after
+
+
+@inlined
+def phase_at(phases: int, index: int) -> int:
+    """The `Phase` of the target with this index, or of the `CASE` itself."""
+    return phases >> PHASE_BITS * (index + 1) & 2**PHASE_BITS - 1

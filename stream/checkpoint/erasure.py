@@ -99,6 +99,6 @@ def _without_own_labels(
 
 def _labels(cases: Collection[Case]) -> set[tuple[str, str]]:
     """Any attribute may be a label."""
-    sources = [case.attributes or {} for case in cases]
+    sources = [case.attributes for case in cases]
     sources += [result.labels for case in cases for result in case.results]
     return {(name, value) for each in sources for name, value in each.items() if value}

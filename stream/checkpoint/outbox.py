@@ -1,11 +1,10 @@
 """The transactional outbox: messages are stored with the state, and published from there."""
 
 import math
-from collections.abc import Sequence
 
 import msgspec
 
-from forecase.events.messages import Prediction, Rejection
+from forecase.events.messages import Rejection
 from forecase.models.monitor.monitor import BatchResult
 from forecase.stream.kafka.producer import SMALL_BATCH_BYTES, Producer, TooLargeError, TopicBatch
 from forecase.stream.state.offsets import CommittedOffset
@@ -40,13 +39,11 @@ def read_outbox(store: Store) -> list[tuple[str, OutboxEntry]]:
 
 
 def encode_result(result: BatchResult) -> list[TopicBatch]:
-    topics: dict[str, Sequence[Prediction]] = {
-        "predictions": result.predictions,
-        "alerts": result.alerts,
-    }
+    keys = [each for part in result.parts for each in part.snapshots.case_id_of_each()]
+    alerts = [each.case_id for each in result.alerts], list(map(_encode, result.alerts))
     return [
-        TopicBatch(kind, [each.case_id for each in messages], list(map(_encode, messages)))
-        for kind, messages in topics.items()
+        TopicBatch("predictions", keys, [each for part in result.parts for each in part.messages]),
+        TopicBatch("alerts", *alerts),
     ]
 
 

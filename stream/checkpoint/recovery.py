@@ -15,9 +15,9 @@ import msgspec
 
 from forecase.events.messages import Alert
 from forecase.models.case.hashing import fingerprint
+from forecase.models.case.table import CaseRecords
 from forecase.models.monitor.monitor import BatchResult, Monitor
-from forecase.models.monitor.results import notice_of, restore_warnings
-from forecase.models.monitor.standings import restore_alerts
+from forecase.models.monitor.results import notice_of, restore_alerts
 from forecase.models.sla.status import ALERT_KINDS
 from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.checkpoint.outbox import encode_result
@@ -51,9 +51,10 @@ def finish_rebuild(
 ) -> None:
     for alerted in last_alerts(topics, on_progress):
         transaction = CaseTransaction.begin(store, alerted)
-        for case_id, case in transaction.cases.items():
-            restore_alerts(case, alerted[case_id].levels)
-            restore_warnings(case, alerted[case_id].warnings)
+        batch = CaseRecords(transaction.cases.values())
+        for (case_id, case), record in zip(transaction.cases.items(), batch.records, strict=True):
+            restore_alerts(case, record, *alerted[case_id])
+        batch.save()
         committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
 
     times = timers_fired_until(committer.latest.rebuild.values())

@@ -12,7 +12,7 @@ from forecase.models.case.hashing import step_key
 from forecase.models.case.state import Case
 from forecase.models.distribution import UNSEEN
 from forecase.models.monitor.monitor import Monitor
-from forecase.models.sla.clock import NO_DEADLINE, clocks_of
+from forecase.models.sla.clock import NO_DEADLINE
 from forecase.stream.doctor.findings import Finding, Note, finding
 from forecase.stream.doctor.rule_checks import with_guesses
 from forecase.stream.doctor.sampling import Sample
@@ -82,7 +82,7 @@ def _activities(sample: Sample, cases: dict[str, Case], monitor: Monitor) -> str
 
 
 def _attributes(cases: Collection[Case], monitor: Monitor) -> str:
-    sent = {name for case in cases for name in case.attributes or ()}
+    sent = {name for case in cases for name in case.attributes}
     if missing := set(monitor.attributes) - sent:
         raise ForecaseError(
             f"No event carries {', '.join(sorted(missing))}. Send it in `attributes`, or say where "
@@ -92,9 +92,9 @@ def _attributes(cases: Collection[Case], monitor: Monitor) -> str:
 
 
 def _deadlines(cases: Collection[Case], monitor: Monitor) -> str:
-    agreed = sum(any(each.source != NO_DEADLINE for each in clocks_of(case)) for case in cases)
+    agreed = sum(any(case.list("clocks")["source"] != NO_DEADLINE) for case in cases)
     seen = {
-        name: {(case.attributes or {}).get(name, "") for case in cases} - {""}
+        name: {case.attributes.get(name, "") for case in cases} - {""}
         for name in monitor.sla.attributes
     }
     if doubts := [each for target in monitor.sla.targets for each in target.doubts(seen)]:

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from filelock import FileLock, Timeout
 from xxhash import xxh3_64_intdigest
 
@@ -19,7 +20,7 @@ from forecase.events.erased import ErasedCases
 from forecase.events.event import EARLIEST, Event
 from forecase.events.synced import GONE, NOTICES, newest_export
 from forecase.models.case.hashing import step_key
-from forecase.models.sla.targets import CASE, Phase, Sla, phase_at
+from forecase.models.sla.targets import CASE, Phase, Sla, next_phases, phase_at
 
 SYNC_FORMAT = 1
 
@@ -99,8 +100,8 @@ class SyncState(_Stored):
             # A late event can end a case, but the end that came after it still stands.
             if event.time >= case.time or not case.has_ended:
                 before = Phase.STOPPED if case.has_ended else Phase.RUNNING
-                step = step_key(event.activity, event.lifecycle)
-                after = phase_at(sla.next_phases(before, step, event.end), CASE)
+                step = np.uint64(step_key(event.activity, event.lifecycle))
+                after = phase_at(next_phases(sla.table, before, step, event.end), CASE)
                 case.has_ended = after == Phase.STOPPED
             case.time, case.is_gone = max(case.time, event.time), False
 

@@ -10,10 +10,11 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from forecase.events.messages import AlertKind, Trigger
+from forecase.events.messages import AlertKind
 from forecase.events.synced import Export
 from forecase.models.case.state import Result
 from forecase.models.monitor.monitor import BatchResult
+from forecase.models.monitor.snapshot import EVENT, TRIGGERS
 from forecase.stream.errors import RESTART_CAUSES
 from forecase.stream.health import Health
 from forecase.stream.kafka.codec import DecodedBatch
@@ -79,7 +80,7 @@ class Metrics:
             "inference_seconds", "Time in the models, a batch.", SECONDS_BUCKETS
         )
         self._latencies, self._latency_sum = np.zeros(len(SECONDS_BUCKETS) + 1, dtype=np.int64), 0.0
-        for trigger in get_args(Trigger):
+        for trigger in TRIGGERS:
             self._predictions.labels(trigger)
         for cause in RESTART_CAUSES:
             self.task_restarts.labels(cause)
@@ -110,14 +111,14 @@ class Metrics:
         self._events.inc(len(batch.events) - result.repeats)
 
     def _record_result(self, result: BatchResult) -> None:
-        predictions = result.predictions
-        for trigger, count in Counts([each.trigger for each in predictions]).items():
-            self._predictions.labels(trigger).inc(count)
+        for rows in (part.rows for part in result.parts):
+            for code, count in enumerate(np.bincount(rows["trigger"]).tolist()):
+                self._predictions.labels(TRIGGERS[code]).inc(count)
+            self._baselines.inc(int(rows["baseline"].sum()))
+            is_first = (rows["position"] == 1) & (rows["trigger"] == EVENT)
+            self._partial.inc(int((rows["partial"] & is_first).sum()))
         for key, count in Counts([(each.kind, each.target) for each in result.alerts]).items():
             self._alerts.labels(*key).inc(count)
-        self._baselines.inc(sum([each.baseline for each in predictions]))
-        midway = [each for each in predictions if each.partial and each.position == 1]
-        self._partial.inc(sum(each.trigger == "event" for each in midway))
         self._inference.observe(result.inference_seconds)
         self._accuracy.add(result.errors)
 

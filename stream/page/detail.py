@@ -5,13 +5,14 @@ from http import HTTPStatus
 from typing import Literal
 from unicodedata import normalize
 
+import numpy as np
 from msgspec.structs import asdict
 
 from forecase.events.event import to_datetime
 from forecase.events.messages import Prediction
 from forecase.models.case.state import Case
 from forecase.models.monitor.paths import PathStep
-from forecase.models.sla.clock import SENT, clocks_of
+from forecase.models.sla.clock import SENT
 from forecase.reporting.desk import Desk
 from forecase.reporting.query import OPEN_STATUSES
 from forecase.reporting.rows import Row, as_of_now, rows_of
@@ -52,25 +53,26 @@ def look_up(desk: Desk, store: Store, case_id: str) -> Detail:
     monitor, (case_id, case) = desk.monitor, next(iter(found.items()))
     (row,) = rows_of(monitor, {case_id: case}, desk.now, ticket_url=desk.ticket_url)
     ended: datetime | None = None if case.ended_at is None else to_datetime(case.ended_at)
-    present = as_of_now(monitor, case_id, case, desk.now)
-    assessed = monitor.assess([checked := monitor.last_snapshot(case_id, case), present])
-    forecast = assessed.predictions[0]
-    ((reasons, _),) = monitor.explain([present], assessed.clocks.of_rows(slice(1, 2)))
+    present = as_of_now(monitor, {case_id: case}, desk.now)[case_id]
+    checked = monitor.last_snapshots({case_id: case})
+    (forecast,) = monitor.assess(checked).predictions.decode()
+    assessed = monitor.assess(monitor.last_snapshots({case_id: present}))
+    ((reasons, _),) = monitor.explain(assessed, np.array([present.lead]))
     if case.is_taken_as_finished:
         ended = row.last_event
-    milestones, events = timeline(store, monitor, present.state, row.targets)
+    milestones, events = timeline(store, monitor, present, row.targets)
     return Detail(
         **asdict(row),
         state=_state(case),
         ended=ended,
-        attributes=case.attributes or {},
+        attributes=case.attributes,
         events=events,
         earlier_events=case.position - len(events),
         milestones=milestones,
-        rules=_rules(desk, present.state, row),
+        rules=_rules(desk, present, row),
         forecast=None if ended else forecast,
         reasons=reasons,
-        path=monitor.likely_paths([checked])[0],
+        path=monitor.likely_paths(checked)[0],
         partial=forecast.partial,
     )
 
@@ -82,11 +84,11 @@ def _rules(desk: Desk, case: Case, row: Row) -> dict[str, dict[str, str]]:
         if target.name not in row.targets:
             continue
         rule = found[target.name] = dict(describe_target(target.rules, desk.monitor.rules))
-        if not index and clocks_of(case)[0].source == SENT:
+        if not index and case.list("clocks")[0].source == SENT:
             rule["Allows"], rule["Runs"] = "until the deadline sent with the case", "at all hours"
             rule.pop("Except on", None)
         elif row.targets[target.name].status in OPEN_STATUSES:  # or its values may have changed
-            rule["Allows"] = describe_allowance(target.rules, case.attributes or {})
+            rule["Allows"] = describe_allowance(target.rules, case.attributes)
     return found
 
 

@@ -7,9 +7,12 @@ from typing import Literal
 
 import msgspec
 
+from forecase.compiled import Record
 from forecase.events.event import to_datetime
-from forecase.models.case.state import RECENT, Case
-from forecase.models.case.timeline import DEADLINE, MILESTONE, known_events, value_at
+from forecase.models.case.hashing import text_key
+from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
+from forecase.models.case.timeline import DEADLINE, known_events, note_at
 from forecase.models.monitor.monitor import Monitor
 from forecase.models.sla.milestones import is_folded
 from forecase.models.sla.targets import Phase, Target, phase_at
@@ -40,15 +43,13 @@ def timeline(
     store: Store, monitor: Monitor, case: Case, targets: Collection[str]
 ) -> tuple[list[PastEvent], list[PastEvent]]:
     """The older events that moved one of these targets' clocks, and the recent events."""
-    known, vocabulary = known_events(case), monitor.model.encoder.vocabulary
-    stored, recent = (
-        store.names([str(each.step) for each in known]),
-        len(case.recent) // RECENT.size,
-    )
+    (record,), vocabulary = CaseTable.of([case]).unpack(), monitor.model.encoder.vocabulary
+    known, recent = known_events(record).tolist(), int(record.recent_count)
+    stored = store.names([str(step) for _, step, *_ in known])
     effects = defaultdict[int, list[Effect]](list)
     for index, target in enumerate(monitor.sla.targets):
         if target.name in targets:
-            for position, effect in _effects(case, index, target, case.position - recent + 1):
+            for position, effect in _effects(case, record, index, target):
                 effects[position].append(effect)
 
     def name(step: int, text: str | None) -> tuple[str | None, str | None]:
@@ -61,28 +62,29 @@ def timeline(
 
     events = [
         PastEvent(position, to_datetime(time), *name(step, text), effects[position])
-        for (time, step, position), text in zip(known, stored, strict=True)
+        for (time, step, position, *_), text in zip(known, stored, strict=True)
     ]
     return [each for each in events[:-recent] if each.effects], events[-recent:]
 
 
 def _effects(
-    case: Case, index: int, target: Target, first_recent: int
+    case: Case, record: Record, index: int, target: Target
 ) -> Iterator[tuple[int, Effect]]:
-    milestones = list(MILESTONE.iter_unpack(case.milestones))
-    phases = {position: phase_at(packed, index) for _, _, position, packed in milestones}
+    milestones = case.list("milestones").tolist()
+    first_recent = case.position - int(record.recent_count) + 1
+    phases = {position: phase_at(packed, index) for _, _, position, _, packed in milestones}
     # Where older milestones are gone, it is not known what the first one changed.
-    before = phases.pop(milestones[0][2]) if is_folded(case) else Phase.WAITING
+    before = phases.pop(milestones[0][2]) if is_folded(record) else Phase.WAITING
     for position in sorted({*phases, *range(first_recent, case.position + 1)}):
         if position >= first_recent and Phase.WAITING < before < Phase.STOPPED:
-            for change in _changes(case, target, position, has_deadline=not index):
+            for change in _changes(case, record, target, position, has_deadline=not index):
                 yield position, Effect(target.name, "changed", change)
         if (phase := phases.get(position, before)) != before:
             yield position, Effect(target.name, _kind(before, phase))
         before = phase
 
 
-def _kind(before: Phase, after: Phase) -> EffectKind:
+def _kind(before: int, after: int) -> EffectKind:
     if after >= Phase.STOPPED:
         return "stopped" if after == Phase.STOPPED else "cancelled"
     if before >= Phase.STOPPED:
@@ -92,11 +94,18 @@ def _kind(before: Phase, after: Phase) -> EffectKind:
     return "resumed" if before == Phase.PAUSED else "started"
 
 
-def _changes(case: Case, target: Target, position: int, has_deadline: bool) -> Iterator[str]:
+def _changes(
+    case: Case, record: Record, target: Target, position: int, has_deadline: bool
+) -> Iterator[str]:
     """Of what decides the time allowed."""
-    for name in (*target.attributes, *[DEADLINE] * has_deadline):
-        old, new = value_at(case, name, position - 1), value_at(case, name, position)
-        if old != new and name == DEADLINE:
-            yield "a new deadline was sent"
-        elif old != new:
+
+    def values(name: int) -> tuple[int, ...]:
+        places = (note_at(record, name, each) for each in (position - 1, position))
+        return tuple(record.notes[at].value if at >= 0 else 0 for at in places)
+
+    for name in target.attributes:
+        old, new = map(case.text, values(text_key(name)))
+        if old != new:
             yield f"{name} from {old} to {new}" if old else f"{name} to {new}"
+    if has_deadline and len(set(values(DEADLINE))) > 1:
+        yield "a new deadline was sent"

@@ -3,18 +3,25 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self, get_args
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from forecase.config.targets import DEFAULT_TARGET
 from forecase.errors import ForecaseError
 from forecase.events.messages import OpenStatus
 from forecase.models.case.format_1 import read_format_1
 from forecase.models.case.hashing import step_key
-from forecase.models.case.moves import Move
+from forecase.models.case.moves import Moves
+from forecase.models.case.serialization import decode_case, encode_case
 from forecase.models.case.state import Case, Result
-from forecase.models.monitor.standings import open_targets
+from forecase.models.case.table import CaseTable
+from forecase.models.sla.clock import NO_DEADLINE
+from forecase.models.sla.status import MET
+from forecase.reporting.columns import distinct_rows
 from forecase.reporting.open_cases import OTHER, summarise
 from forecase.reporting.record_counts import count_record
 from forecase.stream.state.store import (
@@ -32,8 +39,7 @@ from forecase.stream.state.store import (
 if TYPE_CHECKING:  # the forwarder reads cases too, and needs no torch
     from forecase.models.monitor.monitor import Monitor
 
-_decode_case = msgspec.msgpack.Decoder(Case).decode
-_encode_case = msgspec.msgpack.Encoder().encode
+_STATUSES: tuple[OpenStatus, ...] = get_args(OpenStatus)
 _encode_json = msgspec.json.Encoder().encode
 
 
@@ -59,7 +65,7 @@ def read_case(state: bytes) -> Case:
         return read_format_1(state[VERSION.stop :])
     if state[0] != STATE_FORMAT:
         raise ForecaseError(f"A case is stored in format {state[0]}. Upgrade forecase to read it.")
-    return _decode_case(state[VERSION.stop :])
+    return decode_case(state[VERSION.stop :])
 
 
 class CaseTransaction:
@@ -90,43 +96,54 @@ class CaseTransaction:
                 withdrawn += [each for each in before if each not in now]
         return added, withdrawn
 
+    @cached_property
+    def table(self) -> CaseTable:
+        """The cases, once they have been changed."""
+        return CaseTable.of(self.cases.values())
+
     def prepare(
         self,
         monitor: "Monitor",
         keep_seconds: float,
         partitions: Mapping[str, int] = {},
-        moves: Sequence[Move] = (),
+        moves: Sequence[Moves] = (),
     ) -> Changes:
         """The cases as they are now, on condition that the store still has them as they were.
 
         `partitions` says where cases' new events came from.
         """
-        cases, were_synced = self.cases, self._were_synced
+        cases = self.cases
         monitor.apply_rules(cases.values())
-        before = [case.counted_as for case in cases.values()]
-        after = _cells(cases.values(), monitor)
-        shards, moved_from, unwatched = [], {}, unwatched_until(keep_seconds)
-        for (case_id, case), cell in zip(cases.items(), after, strict=True):
+        head, before = self.table.head, [case.counted_as for case in cases.values()]
+        is_open = ~np.isnan(head["due"])
+        after = np.full(len(cases), "", object)
+        after[~head["live"] & np.isnan(head["ended_at"])] = unwatched_until(keep_seconds)
+        after[is_open] = _cells(still_open := self.table[is_open], monitor)
+        summaries = np.full(len(cases), b"", object)
+        summaries[is_open] = np.array(summarise(monitor, still_open), object)
+
+        shards, moved_from, were_synced = [], {}, self._were_synced
+        own = after.tolist(), is_open.tolist(), head["is_synced"].tolist()
+        for (case_id, case), cell, has_timer, is_synced in zip(cases.items(), *own, strict=True):
             was_open = case.counted_as and not case.counted_as.startswith(UNWATCHED)
             partition, was_synced = partitions.get(case_id, case.partition), case_id in were_synced
-            shard = shard_of(case_id, partition, case.is_synced) if was_open or cell else -1
-            if partition != case.partition or was_synced != case.is_synced:
+            shard = shard_of(case_id, partition, is_synced) if was_open or has_timer else -1
+            if partition != case.partition or was_synced != is_synced:
                 if was_open and (old := shard_of(case_id, case.partition, was_synced)) != shard:
                     moved_from[case_id] = old
                 case.partition = partition
             shards.append(shard)
-            case.counted_as = cell if case.live or case.ended_at is not None else unwatched
-        tally = Counter([case.counted_as for case in cases.values()])
+            case.counted_as = cell
+        tally = Counter(own[0])
         tally.subtract(Counter(before))
-        summaries = iter(summarise(monitor, [e for e in cases.values() if e.due is not None]))
         header = bytes([STATE_FORMAT]) + os.urandom(VERSION_BYTES)
         return Changes(
             case_ids=list(cases),
             expected_versions=self._versions(),
-            states=[header + _encode_case(case) for case in cases.values()],
+            states=[header + encode_case(case) for case in cases.values()],
             shards=shards,
-            due=[case.due for case in cases.values()],
-            summaries=[b"" if case.due is None else next(summaries) for case in cases.values()],
+            due=[each if each == each else None for each in head["due"].tolist()],
+            summaries=summaries.tolist(),
             keep_seconds=keep_seconds,
             moved_from=moved_from,
             tally={cell: change for cell, change in tally.items() if cell and change},
@@ -152,28 +169,36 @@ class CaseTransaction:
         return [each[VERSION] if each else ABSENT for each in map(self._states.get, self.cases)]
 
 
-def _cells(cases: Iterable[Case], monitor: "Monitor") -> list[str]:
-    """Each case's `Cell` as text, or an empty string if it is not open."""
-    vocabulary, has_labels = monitor.model.encoder.vocabulary, bool(monitor.rules.label)
-    has_named_targets = len(monitor.sla.targets) > 1
-    known: dict[object, str] = {}
-
-    def describe(case: Case, named: dict[str, OpenStatus] | None) -> str:
-        activity = vocabulary.names[vocabulary.place(case.step)] or OTHER
-        cell = Cell(case.status, activity, monitor.labels(case), named, case.needs_seeding)
-        return _encode_json(cell if named is not None or case.needs_seeding else cell[:3]).decode()
-
-    cells = []
-    for case in cases:
-        named = open_targets(monitor.sla, case) if has_named_targets else None
-        labels = has_labels and tuple(monitor.labels(case).values())
-        key = case.status, case.step, labels, tuple((named or {}).items()), case.needs_seeding
-        cells.append(
-            ""
-            if case.due is None
-            else known.get(key) or known.setdefault(key, describe(case, named))
+def _cells(cases: CaseTable, monitor: "Monitor") -> NDArray[np.object_]:
+    """Each open case's `Cell` as text."""
+    vocabulary, targets, labels = (
+        monitor.model.encoder.vocabulary,
+        monitor.sla.names,
+        monitor.rules.label,
+    )
+    columns = [
+        cases.head["status"],
+        vocabulary.places(cases.head["step"]),
+        cases.head["needs_seeding"],
+    ]
+    columns += map(cases.attribute_keys, labels)
+    if len(targets) > 1:
+        is_agreed = cases.clocks(len(targets))["source"] != NO_DEADLINE
+        columns += list(
+            np.where(is_agreed, cases.standings(len(targets))["status"], MET).clip(max=MET).T
         )
-    return cells
+
+    def describe(status: int, step: int, needs_seeding: bool, *rest: int) -> str:
+        own = {name: cases.texts[key] for name, key in zip(labels, rest, strict=False)}
+        statuses = zip(targets, rest[len(labels) :], strict=False)
+        named = {name: _STATUSES[each] for name, each in statuses if each < MET}
+        has_named = len(targets) > 1
+        activity = vocabulary.names[step] or OTHER
+        cell = Cell(_STATUSES[status], activity, own, named if has_named else None, needs_seeding)
+        return _encode_json(cell if has_named or needs_seeding else cell[:3]).decode()
+
+    distinct, places = distinct_rows(columns)
+    return np.array(list(map(describe, *(each.tolist() for each in distinct))), object)[places]
 
 
 def step_names(steps: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Collection
 
-from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.checkpoint.committer import Committer
 from forecase.stream.state.offsets import StoredOffsets
@@ -49,11 +48,11 @@ class RuleTracker:
             )
         return self._has_told
 
-    def report_values(self, monitor: Monitor, cases: Collection[Case]) -> None:
+    def report_values(self, monitor: Monitor, cases: CaseTable) -> None:
         """Log each value for which no time is named, once."""
         for target in monitor.sla.targets:
             if (by := target.rules.by) and len(self._values) < MAX_REPORTED_VALUES:
-                values = target.unmatched({(case.attributes or {}).get(by, "") for case in cases})
+                values = target.unmatched(set(cases.attribute(by)))
                 if new := [each for each in values if (target.name, each) not in self._values]:
                     self._values.update((target.name, each) for each in new)
                     logger.warning(next(target.doubts({by: new})))

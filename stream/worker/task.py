@@ -249,12 +249,12 @@ class StreamTask:
         result = monitor.advance(
             batch.events, transaction.cases, batch.received, publish, now, self._exported_until
         )
-        context.rules.report_values(monitor, transaction.cases.values())
         if now:
             committer.fired_until = now, self._exported_until
         changes = transaction.prepare(
             monitor, context.options.keep_closed, partitions, result.moves
         )
+        context.rules.report_values(monitor, transaction.table)
         steps = {(event.activity, event.lifecycle) for event in batch.events} - self._named
         changes.names = step_names(steps)
         states = self._states_at(ends)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from forecase.models.case.state import TOTAL
 from forecase.models.monitor.monitor import Monitor
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.transaction import CaseTransaction
 from tests.support.deployment import PATIENCE_SECONDS
 
-PREFIX_FIELDS = ("position", "start", "first_step", "time", "step", "recent", "ended_at")
+PREFIX_FIELDS = ("position", "start", "first_step", "time", "step")
 
 
 class Identified(msgspec.Struct):
@@ -97,5 +96,10 @@ def prefix(case):
     """The totals are kept in order of arrival, which says nothing."""
     if case is None:
         return None
-    totals = sorted(TOTAL.iter_unpack(case.totals))
-    return [getattr(case, name) for name in PREFIX_FIELDS], totals
+    totals = sorted(case.list("totals").tolist())
+    return (
+        [case.head[e] for e in PREFIX_FIELDS],
+        case.ended_at,
+        case.list("recent").tolist(),
+        totals,
+    )

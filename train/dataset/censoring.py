@@ -91,12 +91,11 @@ def _share_that_ends(survival: Survival, gaps: Floats, is_silence: Flags) -> flo
 
 def count_ends(prefixes: Prefixes, censoring: Censoring) -> dict[str, int]:
     """How many of the finished cases ended with each step, the commonest first."""
-    has_lifecycles = len({state.lifecycle for state in prefixes.states}) > 1
-    steps = (
-        f"{each.activity}+{each.lifecycle}" if has_lifecycles and each.lifecycle else each.activity
-        for each in prefixes.states[(prefixes.to_final == 0) & censoring.is_over]
-    )
-    return dict(Counter(steps).most_common())
+    steps, places = prefixes.states.steps()
+    has_lifecycles = len({lifecycle for _, lifecycle in steps}) > 1
+    names = ["+".join(each) if has_lifecycles and each[1] else each[0] for each in steps]
+    last = places[(prefixes.to_final == 0) & censoring.is_over].tolist()
+    return dict(Counter(names[each] for each in last).most_common())
 
 
 def count_cases(prefixes: Prefixes, censoring: Censoring) -> dict[str, int]:

@@ -108,5 +108,5 @@ def _what_is_learned(target: TargetRules) -> TargetRules:
 
 
 def _is_open(prefixes: Prefixes, index: int, rows: Integers | slice = slice(None)) -> Flags:
-    phase = prefixes.clocks["phase"][rows, index]
-    return prefixes.applies[rows, index] & (phase != Phase.WAITING) & (phase < Phase.STOPPED)
+    applies, phase = (prefixes.clocks[name][rows, index] for name in ("applies", "phase"))
+    return applies & (phase != Phase.WAITING) & (phase < Phase.STOPPED)

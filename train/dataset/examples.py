@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from forecase.models.case.state import Case
+from forecase.models.case.prefix import keep_last_events
+from forecase.models.case.table import CaseTable
 from forecase.models.distribution import END, Flags, Floats, Integers
 from forecase.models.features.encoder import Encoder, rank, unrank
 from forecase.train.dataset.censoring import Censoring
@@ -100,10 +101,9 @@ class Examples:
         """Where `kept_events` is above 0, a prefix is cut to so many, as if first seen midway."""
         for start in range(0, len(samples.rows), ENCODED_ROWS):
             some = slice(start, start + ENCODED_ROWS)
-            states = self.prefixes.states[samples.rows[some]].tolist()
+            states = self.prefixes.states[samples.rows[some]]
             if kept_events is not None:
-                for at in np.flatnonzero(kept := kept_events[some]).tolist():
-                    states[at] = self._seen_midway(states[at], int(kept[at]))
+                states = self._seen_midway(states, kept_events[some])
             columns = self._columns(states, samples.pick(some))
             tensors = (torch.as_tensor(each, device=device).split(size) for each in columns)
             for features, case, next_step, *rest in zip(*tensors, strict=True):
@@ -113,12 +113,18 @@ class Examples:
                 )
                 yield Batch(features, case, next_step, gap, remaining, clocks, outcome)
 
-    def _seen_midway(self, state: Case, events: int) -> Case:
+    def _seen_midway(self, states: CaseTable, kept_events: Integers) -> CaseTable:
         """One that would then seem to have just begun is left whole."""
-        cut = state.last_events(events)
-        return state if self.starts[self.encoder.vocabulary.place(cut.first_step)] else cut
+        records, rows = states.unpack(), np.flatnonzero(kept_events)
+        keep_last_events(cut := records.take(rows), kept_events[rows].astype(np.int64))
+        is_midway = ~self.starts[self.encoder.vocabulary.places(cut["first_step"])]
+        places = np.arange(len(states))
+        places[rows[is_midway]] = len(states) + np.flatnonzero(is_midway)
+        return CaseTable.join([CaseTable.of_records(e, states.texts) for e in (records, cut)])[
+            places
+        ]
 
-    def _columns(self, states: list[Case], samples: Samples) -> list[np.ndarray]:
+    def _columns(self, states: CaseTable, samples: Samples) -> list[np.ndarray]:
         prefixes, encoder, (rows, silence, over) = self.prefixes, self.encoder, samples
         is_last, weight = prefixes.is_last[rows], self.has_durations(rows, over)
         edges = encoder.gap_edges, encoder.remaining_edges, *encoder.clock_edges

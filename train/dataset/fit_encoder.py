@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 
-from forecase.models.case.state import RECENT
 from forecase.models.distribution import Floats
 from forecase.models.features.attributes import AttributeCode
 from forecase.models.features.encoder import ClockCode, Encoding
@@ -31,9 +30,12 @@ def learn_encoding(
     outcomes: list[str],
 ) -> Encoding:
     states = prefixes.states
-    uses_lifecycle = len({state.lifecycle for state in states}) > 1
-    steps = Counter((state.activity, state.lifecycle if uses_lifecycle else "") for state in states)
-    resources = Counter(RECENT.unpack(state.recent[-RECENT.size :])[2] for state in states)
+    activities, lifecycles = states.text("activity"), states.text("lifecycle")
+    uses_lifecycle = len(set(lifecycles)) > 1
+    steps = Counter(
+        zip(activities, lifecycles if uses_lifecycle else [""] * len(states), strict=True)
+    )
+    resources = Counter(states.last_items("recent")["resource"].tolist())
     goes_on = ~prefixes.is_last
     rows = np.flatnonzero(goes_on)
     time_left = clocks.label(prefixes, rows, np.zeros(len(rows)), goes_on[rows], log_ends)
@@ -52,7 +54,8 @@ def learn_encoding(
         gap_edges=_edges((prefixes.next_time - prefixes.time)[goes_on]),
         remaining_edges=_edges((prefixes.run_ends - prefixes.time)[goes_on]),
         attributes=[
-            AttributeCode.learn(name, states[prefixes.is_last].tolist()) for name in attributes
+            AttributeCode.learn(name, states[prefixes.is_last].attribute(name))
+            for name in attributes
         ],
         eras=_eras(prefixes, log_ends),
         clocks=[

@@ -30,7 +30,7 @@ def find_leaks(examples: Examples) -> dict[str, str]:
     firsts = np.flatnonzero(prefixes.is_first)
     is_over, leaks = examples.censoring.is_over[firsts], {}
     for code in examples.encoder.encoding.attributes:
-        values = pd.Series([(s.attributes or {}).get(code.name) for s in prefixes.states[firsts]])
+        values = pd.Series([each or None for each in prefixes.states[firsts].attribute(code.name)])
         known = cases.assign(value=values[is_over].to_numpy()).dropna()
         if len(known) < MIN_CASES:
             continue

@@ -1,21 +1,20 @@
 """A log as prefixes: each case's state after every event, and what really came next."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from copy import copy
 from dataclasses import dataclass, fields
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from forecase.compiled import Records
 from forecase.events.event import Event
 from forecase.events.synced import last_seen_open
 from forecase.models.case.hashing import case_key
-from forecase.models.case.state import Case
+from forecase.models.case.layout import FOR_MODEL
+from forecase.models.case.table import CaseTable
 from forecase.models.case.update import CaseUpdater
 from forecase.models.distribution import Flags, Floats, Integers
-from forecase.models.sla.clock import ClockArray, clock_array
-from forecase.models.sla.targets import Target
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Prefixes:
     A run is the stretch from a case's start or reopening to its end, or to its last event so far.
     """
 
-    states: NDArray[np.object_]
+    states: CaseTable
     case_ids: NDArray[np.object_]
     case: Integers
     step: NDArray[np.uint64]
@@ -38,8 +37,7 @@ class Prefixes:
     to_last: Integers  # how many rows further on that event is
     to_final: Integers  # likewise the case's last event, after any reopening
     gone_after: Floats  # when a case that left an export of open cases was last seen, or else inf
-    clocks: ClockArray  # [rows, targets]
-    applies: Flags  # [rows, targets]: the target's `when` holds
+    clocks: Records  # [rows, targets]
     outcome: Integers  # the one that has been decided so far, or UNDECIDED
     decided_at: Floats
 
@@ -72,31 +70,32 @@ class Prefixes:
         return np.minimum(self.gone_after, horizon)
 
 
-def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
-    """Follow events, given in time order, through the same updater as a worker."""
-    cases: defaultdict[str, Case] = defaultdict(Case)
-    snapshots: defaultdict[str, list[Case]] = defaultdict(list)
-    gone_after: dict[str, float] = {}
-    for event in events:
-        case, gone_after[event.case_id] = cases[event.case_id], last_seen_open(event)
-        if not case.is_repeat(event):
-            was_running = case.ended_at is None
-            updater.apply(case, event)
-            if was_running or case.ended_at is None:
-                snapshots[event.case_id].append(copy(case))
+def extract_prefixes(
+    events: Iterable[Event], updater: CaseUpdater, lists: int = FOR_MODEL
+) -> Prefixes:
+    """Follow events, given in time order, through the same updater as a worker.
 
-    lengths = [len(each) for each in snapshots.values()]
-    states = np.fromiter((state for each in snapshots.values() for state in each), dtype=object)
-    number = np.repeat(np.arange(len(lengths)), lengths)
-    step = np.array([state.step for state in states], dtype=np.uint64)
-    time = np.array([state.time for state in states])
-    ended = np.array([state.ended_at is not None for state in states], dtype=bool)
+    The states keep their first `lists`.
+    """
+    numbers: dict[str, int] = {}
+    gone_after: dict[str, float] = {}
+    parts, owners = [updater.apply([], {}).states], [np.empty(0, np.int64)]
+    for batch, applied in updater.follow(events, {}, lists):
+        kept = compress(batch, applied.is_before_end)
+        owners.append(np.array([numbers.setdefault(e.case_id, len(numbers)) for e in kept], int))
+        gone_after |= {each.case_id: last_seen_open(each) for each in batch}
+        parts.append(applied.states)
+
+    order = (number := np.concatenate(owners)).argsort(kind="stable")
+    states, number, lengths = CaseTable.join(parts)[order], number[order], np.bincount(number)
+    step, time, decided_at = map(states.column, ("step", "time", "outcome_at"))
+    ended = ~np.isnan(states.column("ended_at"))
     is_last = ended | (np.diff(number, append=-1) != 0)
     rows = np.arange(len(states))
     last_rows = rows[is_last][np.searchsorted(rows[is_last], rows)]
     return Prefixes(
         states=states,
-        case_ids=np.array(list(snapshots), dtype=object)[number],
+        case_ids=np.array(list(numbers), dtype=object)[number],
         case=number,
         step=step,
         time=time,
@@ -107,18 +106,11 @@ def extract_prefixes(events: Iterable[Event], updater: CaseUpdater) -> Prefixes:
         run_ends=time[last_rows],
         to_last=last_rows - rows,
         to_final=np.cumsum(lengths, dtype=np.int64)[number] - 1 - rows,
-        gone_after=np.array([gone_after[each] for each in snapshots], float)[number],
-        clocks=clock_array(states.tolist(), len(updater.sla.targets)),
-        applies=np.column_stack([_applies(each, states) for each in updater.sla.targets]),
-        outcome=updater.outcomes.of_cases(states.tolist()),
-        decided_at=np.array([state.outcome[0] if state.outcome else np.inf for state in states]),
+        gone_after=np.array([gone_after[each] for each in numbers], float)[number],
+        clocks=states.clocks(len(updater.sla.targets)),
+        outcome=updater.outcomes.of_cases(states),
+        decided_at=np.where(np.isnan(decided_at), np.inf, decided_at),
     )
-
-
-def _applies(target: Target, states: NDArray[np.object_]) -> Flags:
-    if not target.rules.when:
-        return np.ones(len(states), bool)
-    return np.array([target.applies(state.attributes or {}) for state in states], bool)
 
 
 def case_starts(events: Sequence[Event]) -> dict[str, float]:

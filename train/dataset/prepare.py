@@ -104,8 +104,7 @@ def examples_for(model: Model, events: Sequence[Event], all_finished: bool) -> E
 
 
 def _began_midway(prefixes: Prefixes, vocabulary: Vocabulary, starts: Flags) -> Flags:
-    first_steps = np.array([state.first_step for state in prefixes.states], dtype=np.uint64)
-    return ~starts[vocabulary.places(first_steps)]
+    return ~starts[vocabulary.places(prefixes.states.column("first_step"))]
 
 
 def _check_outcomes(outcomes: Outcomes, prefixes: Prefixes) -> None:

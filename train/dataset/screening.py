@@ -37,7 +37,7 @@ def idle_attributes(examples: Examples) -> list[str]:
     answers = [(e - e.groupby([steps, is_later]).transform("mean")).fillna(0) for e in questions]
 
     def is_idle(code: AttributeCode) -> bool:
-        values = code.groups(prefixes.states[rows].tolist())
+        values = code.groups(prefixes.states[rows])
         if (
             code.edges
             and values.std()

@@ -53,8 +53,8 @@ class Backtest:
         return self.match(monitor, tabulate(predictions, monitor.sla.names))
 
     def match(self, monitor: Monitor, predicted: pd.DataFrame) -> Labelled:
-        name = monitor.model.encoder.vocabulary.name
-        names = [name(state.activity, state.lifecycle) for state in self.prefixes.states]
+        steps, places = self.prefixes.states.steps()
+        names = np.array([monitor.model.encoder.vocabulary.name(*e) for e in steps], object)[places]
         return join_ground_truth(
             *(self.prefixes, self.censoring, predicted, names, monitor.read_clocks),
             *(monitor.sla.names, monitor.model.encoder.encoding.outcomes),

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.messages import Prediction
@@ -77,7 +78,7 @@ def join_ground_truth(
     prefixes: Prefixes,
     censoring: Censoring,
     predicted: pd.DataFrame,
-    names: Sequence[str],
+    names: ArrayLike,
     read_clocks: ReadClocks,
     targets: Sequence[str] = (DEFAULT_TARGET,),
     outcomes: Sequence[str] = (),
@@ -92,8 +93,8 @@ def join_ground_truth(
         {
             "prefix": np.arange(len(prefixes)),
             "case_id": prefixes.case_ids,
-            "position": [state.position for state in prefixes.states],
-            "start": [state.start for state in prefixes.states],
+            "position": prefixes.states.column("position").astype(np.int64),
+            "start": prefixes.states.column("start"),
             "is_last": prefixes.is_last,
             "over": over,
             "horizon": prefixes.observed_until(censoring.horizon),
@@ -130,12 +131,12 @@ def _results(
     targets: Sequence[str],
 ) -> dict[str, pd.DataFrame]:
     prefix: Integers = snapshots["prefix"].to_numpy(np.int64)
-    then = read_clocks(prefixes.states[prefix].tolist(), snapshots["as_of"].to_numpy(float))
+    then = read_clocks(prefixes.states[prefix], snapshots["as_of"].to_numpy(float))
     last_rows, case = np.unique(prefix + prefixes.to_final[prefix], return_inverse=True)
     is_over = censoring.is_over[last_rows]
     horizon = prefixes.observed_until(censoring.horizon)
     last_seen = np.where(is_over, prefixes.time[last_rows], horizon[last_rows])
-    final = read_clocks(prefixes.states[last_rows].tolist(), last_seen, None, is_over)
+    final = read_clocks(prefixes.states[last_rows], last_seen, None, is_over)
     # One that is overdue as the log ends can no longer be met.
     is_late = final.applies & (final.verdict == OVERDUE)
     has_result = is_late | ~final.is_open

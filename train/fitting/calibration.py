@@ -32,7 +32,7 @@ def calibrate(
     samples = drawn.pick(examples.has_durations(drawn.rows, drawn.over)).pick(slice(MAX_EXAMPLES))
     if not len(samples.rows):
         return model.card.calibration, 0.0
-    forecast = model.forecast(examples.prefixes.states[samples.rows].tolist(), samples.silence)
+    forecast = model.forecast(examples.prefixes.states[samples.rows], samples.silence)
     shifts = [0.0]
 
     def observed(durations: Durations, truth: TimeLeftLabels) -> list[float]:

@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from forecase.models.case.hashing import resource_key
 from forecase.models.distribution import Integers
 from forecase.models.features.attributes import MAX_CATEGORIES, MIN_CATEGORY_CASES
 from forecase.models.norms import Norms
@@ -21,10 +20,10 @@ def count_norms(examples: Examples) -> Norms:
     examples = examples.of_cases(whole)
     prefixes, encoder, over = examples.prefixes, examples.encoder, examples.censoring.is_over
     states, steps = prefixes.states, encoder.vocabulary.places(prefixes.step)
-    starts = np.array([each.start for each in states])
+    starts = states.column("start")
     ends = np.where(over, prefixes.run_ends, prefixes.observed_until(examples.censoring.horizon))
     final = prefixes.to_final == 0
-    last_states = states[final].tolist()
+    last_states = states[final]
     events = pd.DataFrame({"case": prefixes.case, "step": steps, "age": prefixes.time - starts})
 
     def by_step(values: pd.Series) -> pd.Series:
@@ -45,26 +44,24 @@ def count_norms(examples: Examples) -> Norms:
         found = {key: median_duration(own.to_numpy()) for key, own in members.groupby("group").row}
         return {key: each for key, each in found.items() if each is not None}
 
-    def values(name: str, cases: list | np.ndarray = states) -> np.ndarray:  # type: ignore[type-arg]
-        return np.array([(each.attributes or {}).get(name, "") for each in cases], object)
+    def values(name: str) -> np.ndarray:
+        return np.array(states.attribute(name), object)
 
     codes, resources = encoder.encoding.attributes, encoder.encoding.resources
-    sent = [each.sent_deadline - each.start for each in last_states if each.sent_deadline]
+    sent = pd.Series(last_states.column("sent_deadline") - starts[final]).dropna()
     deciding = {each.rules.by for each in examples.clocks.sla.targets if each.rules.by}
     return Norms(
         ages=by_step(events.set_index("step")["age"]).tolist(),
         repeats=by_step(events.groupby(["case", "step"]).size()).tolist(),
         duration=median_duration(np.flatnonzero(final)) or 0.0,
         durations_by_value={e.name: by_group(values(e.name), e.categories) for e in codes},
-        durations_by_resource=by_group(
-            np.array([resource_key(each.resource) for each in states]), resources
-        ),
+        durations_by_resource=by_group(states.last_items("recent")["resource"], resources),
         numbers={each.name: each.edges[len(each.edges) // 2] for each in codes if each.edges},
-        sent_allowance=float(np.median(sent)) if sent else None,
+        sent_allowance=float(sent.median()) if len(sent) else None,
         cases_by_value={
             name: {
                 value: count
-                for value, count in Counter(values(name, last_states)).most_common(MAX_CATEGORIES)
+                for value, count in Counter(last_states.attribute(name)).most_common(MAX_CATEGORIES)
                 if count >= MIN_CATEGORY_CASES
             }
             for name in sorted(deciding)

@@ -53,7 +53,7 @@ def label_branches(examples: Examples) -> BranchLabels:
     seconds = np.full(branches.shape, np.inf)
     for step in np.unique(branches[branches != NO_BRANCH]):
         seconds = np.where(branches == step, seconds_until(step)[:, None], seconds)
-    features = encoder.encode(prefixes.states[rows].tolist(), np.zeros(len(rows)))
+    features = encoder.encode(prefixes.states[rows], np.zeros(len(rows)))
     is_next = branches == following[rows, None]
     return BranchLabels(
         followers, prefixes.case[rows], current, torch.from_numpy(features), is_next, seconds

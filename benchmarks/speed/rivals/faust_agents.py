@@ -7,7 +7,7 @@ from typing import Any
 import faust
 import redis.asyncio
 
-from benchmarks.speed.rivals.work import Work, pack, unpack
+from benchmarks.speed.rivals.work import Work, take
 from forecase.events.event import Event, decode_event
 
 BATCH = 2_048
@@ -45,8 +45,8 @@ async def one_at_a_time(messages: Any) -> None:
         time = datetime.fromisoformat(message.timestamp).timestamp()
         event = Event(message.case_id, message.activity, time, message.resource, message.lifecycle)
         key = f"{flags.process}:{event.case_id}"
-        moment = work.take(case := unpack(await store.get(key)), event)
-        await store.set(key, pack(case))
+        case, moment = take(await store.get(key), event)
+        await store.set(key, case)
         if answer is None or flags.variant == "textbook":
             (answer,) = work.answer([moment])
         await predictions.send(key=event.case_id.encode(), value=answer)
@@ -56,9 +56,13 @@ async def in_batches(values: Any) -> None:
     async for batch in values.take(BATCH, within=0.05):
         events = list(map(decode_event, batch))
         keys = {event.case_id: f"{flags.process}:{event.case_id}" for event in events}
-        cases = dict(zip(keys, map(unpack, await store.mget(keys.values())), strict=True))
-        answers = work.answer([work.take(cases[event.case_id], event) for event in events])
-        await store.mset({keys[case_id]: pack(case) for case_id, case in cases.items()})
+        cases = dict(zip(keys, await store.mget(keys.values()), strict=True))
+        moments = []
+        for event in events:
+            cases[event.case_id], moment = take(cases[event.case_id], event)
+            moments.append(moment)
+        answers = work.answer(moments)
+        await store.mset({keys[case_id]: case for case_id, case in cases.items()})
         for event, answer in zip(events, answers, strict=True):
             await predictions.send(key=event.case_id.encode(), value=answer)
 

@@ -6,9 +6,8 @@ from itertools import islice
 from quixstreams import Application, State
 from quixstreams.sinks import BatchingSink, SinkBatch
 
-from benchmarks.speed.rivals.work import Work, pack, unpack
+from benchmarks.speed.rivals.work import Moment, Work, take
 from forecase.events.event import decode_event
-from forecase.models.monitor.snapshot import CaseSnapshot
 
 BATCH = 2_048
 
@@ -25,9 +24,9 @@ app = Application(
 producer = app.get_producer()
 
 
-def take(value: bytes, state: State) -> CaseSnapshot:
-    moment = work.take(case := unpack(state.get_bytes("case")), decode_event(value))
-    state.set_bytes("case", pack(case))
+def update(value: bytes, state: State) -> Moment:
+    case, moment = take(state.get_bytes("case"), decode_event(value))
+    state.set_bytes("case", case)
     return moment
 
 
@@ -36,10 +35,10 @@ class Predictions(BatchingSink):
         left = (item.value for item in batch)
         while moments := list(islice(left, BATCH)):
             for moment, answer in zip(moments, work.answer(moments), strict=True):
-                producer.produce(work.output, answer, moment.case_id)
+                producer.produce(work.output, answer, moment[0])
         producer.flush()
 
 
 events = app.topic(flags.topic, value_deserializer="bytes")
-app.dataframe(events).apply(take, stateful=True).sink(Predictions())
+app.dataframe(events).apply(update, stateful=True).sink(Predictions())
 app.run()

@@ -48,4 +48,5 @@ def predict(
     with progress("Predicting", beside_data=True) as report:
         clock = "events" if alerts else worker.clock
         for batch in predict_log(model, log, reading, rules, clock, report, alerts):
-            sys.stdout.buffer.write(encode(batch))
+            lines = [encode(batch.alerts)] if alerts else [e.json_lines() for e in batch.parts]
+            sys.stdout.buffer.writelines(lines)

@@ -3,106 +3,194 @@
 Each is an ordinary state, so it goes through the same encoder and forecaster as the real one.
 """
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+import math
 
 import numpy as np
-from msgspec.structs import replace
 
-from forecase.events.messages import Factor
-from forecase.models.case.hashing import resource_key
-from forecase.models.case.state import RECENT, TOTAL, Case
-from forecase.models.case.timeline import MILESTONE
+from forecase.compiled import Bytes, Record, Records, compiled, inlined, record_type
+from forecase.models.case.hashing import resource_key, text_key
+from forecase.models.case.layout import CASE, FOR_MODEL, RECENT_EVENTS
+from forecase.models.case.packing import pack, unpack
+from forecase.models.case.prefix import find_attribute, remove
+from forecase.models.case.table import CaseTable
+from forecase.models.distribution import Floats, Integers
 from forecase.models.features.attributes import USUAL
-from forecase.models.sla.business_calendar import Calendar
+from forecase.models.sla.business_calendar import after, between
 from forecase.models.sla.clock import BY_SLA
-from forecase.models.sla.status import Reading
-from forecase.models.sla.targets import Phase, Target, phase_at
+from forecase.models.sla.status import Readings
+from forecase.models.sla.targets import Phase, SlaTable, phase_at
 
 # No model knows it, and each has learned to take such a resource for an average one.
-_ANY_RESOURCE = resource_key(USUAL)
-_ALWAYS = Calendar()
+_ANY_RESOURCE, _ANY_VALUE = resource_key(USUAL), text_key(USUAL)
+# Wait 0 is all the time before the first recent event, wait N leads to event N, and the last one
+# is the present silence.
+_WAITS = RECENT_EVENTS + 1
+
+# A case's waits, as one target's clock counted them.
+HISTORY = record_type(
+    ("start", "i8"),  # of its packed state
+    ("target", "i8"),
+    ("is_agreed", "?"),  # so its calendar and its pauses count
+    ("is_late", "?"),
+    ("as_of", "f8"),
+    ("used", "f8"),
+    ("allowed", "f8"),
+    ("waits", "i8"),
+    ("times", "f8", (_WAITS + 1,)),  # around the waits
+    ("runs", "i1", (_WAITS,)),
+)
+# One way in which a case differs from a usual one, and what would make it usual.
+DEVIATION = record_type(
+    ("history", "i8"),
+    ("kind", "i8"),
+    ("cuts", "f8", (_WAITS,)),  # seconds to take out of each wait
+    ("first_dropped", "i8"),  # a range of places among the recent events
+    ("last_dropped", "i8"),
+    ("attribute", "i8"),
+    ("hides_assignee", "?"),
+    ("more_allowed", "f8"),
+    # For its text: the steps that it is about, and its own amount beside the usual one.
+    ("step", "i8"),
+    ("next_step", "i8"),
+    ("amount", "f8"),
+    ("usual", "f8"),
+)
+# A history, and the range of its deviations that are made usual, but for one that may be `kept`.
+CHANGE = record_type(("history", "i8"), ("first", "i8"), ("last", "i8"), ("kept", "i8"))
 
 
-@dataclass
-class Deviation:
-    """One way in which a case differs from a usual one, and what would make it usual."""
-
-    factor: Factor
-    # Seconds to take out of waits, by their place in `History.waits`.
-    cuts: dict[int, float] = field(default_factory=dict)
-    dropped: range = range(0)  # places among the recent events
-    attribute: str | None = None
-    hides_assignee: bool = False
-    more_allowed: float = 0.0
+def histories_of(states: CaseTable, as_of: Floats, targets: Integers, clocks: Readings) -> Records:
+    """Their waits are left to `read_waits`."""
+    histories, own = np.zeros(len(states), HISTORY), (np.arange(len(states)), targets)
+    histories["start"], histories["target"], histories["as_of"] = states.starts, targets, as_of
+    histories["is_agreed"] = clocks.source[own] == BY_SLA
+    for name in ("is_late", "used", "allowed"):
+        histories[name] = getattr(clocks, name)[own]
+    return histories
 
 
-class History:
-    """A case's recent events and the waits around them, as one target's clock counted them.
+@inlined
+def read_waits(case: Record, past: Record) -> None:
+    past.waits, past.times[0] = case.recent_count + 1, case.start
+    for at in range(case.recent_count):
+        past.times[at + 1] = case.recent[at].time
+    past.times[past.waits] = past.as_of
+    for wait in range(past.waits):
+        past.runs[wait] = not past.is_agreed
+    for milestone in case.milestones[: case.milestones_count * past.is_agreed]:
+        for wait in range(
+            max(milestone.position - case.position + case.recent_count, 1), past.waits
+        ):
+            past.runs[wait] = phase_at(milestone.phases, past.target) == Phase.RUNNING
 
-    Wait 0 is all the time before the first recent event, wait N leads to event N, and the last one
-    is the present silence.
-    """
 
-    def __init__(self, case: Case, as_of: float, index: int, target: Target, clock: Reading):
-        self.case, self.as_of, self.clock = case, as_of, clock
-        self.index, self.target = index, target
-        self.events: list[tuple[float, int, int]] = list(RECENT.iter_unpack(case.recent))
-        self._times = [case.start, *(time for time, _, _ in self.events), as_of]
-        self.waits = [after - before for before, after in pairwise(self._times)]
-        self._calendar = target.calendar if clock.source == BY_SLA else _ALWAYS
-        self._runs = [True] * len(self.waits)
-        if clock.source == BY_SLA:
-            before = case.position - len(self.events)
-            self._runs = [False] * len(self.waits)
-            for _, _, position, phases in MILESTONE.iter_unpack(case.milestones):
-                at = max(position - before, 1)
-                self._runs[at:] = [phase_at(phases, index) == Phase.RUNNING] * len(self._runs[at:])
+@inlined
+def counted(sla: SlaTable, past: Record, wait: int, seconds: float) -> float:
+    """How much the clock counted of a wait's last seconds."""
+    target, times = sla.targets[past.target], past.times
+    hours = sla.hours[target.first_span : target.last_span * past.is_agreed]
+    if wait:
+        return between(hours, times[wait + 1] - seconds, times[wait + 1]) * past.runs[wait]
+    # Those events are no longer known, so the time that they used is spread evenly.
+    later = 0.0
+    for at in range(1, past.waits):
+        later += between(hours, times[at], times[at + 1]) * past.runs[at]
+    return max(past.used - later, 0) * seconds / max(times[1] - times[0], 1e-9)
 
-    def counted(self, wait: int, seconds: float) -> float:
-        """How much the clock counted of a wait's last seconds."""
-        if wait:
-            end = self._times[wait + 1]
-            return self._calendar.between(end - seconds, end) * self._runs[wait]
-        # Those events are no longer known, so the time that they used is spread evenly.
-        later = sum(self.counted(at, each) for at, each in enumerate(self.waits) if at)
-        return max(self.clock.used - later, 0) * seconds / max(self.waits[0], 1e-9)
 
-    def made_usual(self, deviations: Sequence[Deviation]) -> tuple[Case, float, float]:
-        """The state, the time of its check, and its deadline: NaN if that has still passed."""
-        case, cuts = replace(self.case), [0.0] * len(self.waits)
-        left, dropped = self.clock.allowed - self.clock.used, range(0)
-        for each in deviations:
-            for wait, seconds in each.cuts.items():
-                cuts[wait] += seconds
-            if each.attribute:
-                case.attributes = {**(case.attributes or {}), each.attribute: USUAL}
-            left, dropped = left + each.more_allowed, each.dropped or dropped
-        left += sum(self.counted(wait, seconds) for wait, seconds in enumerate(cuts) if seconds)
-        assignee = self.events[-1][2] if any(each.hides_assignee for each in deviations) else None
-        if any(cuts[:-1]) or dropped or assignee is not None:
-            self._rewrite(case, cuts[:-1], dropped, assignee)
-        as_of = self.as_of - cuts[-1]
-        return case, as_of, self._calendar.after(as_of, left) if left >= 0 else np.nan
+def made_usual(
+    sla: SlaTable, states: CaseTable, histories: Records, deviations: Records, changes: Records
+) -> tuple[CaseTable, Floats, Floats]:
+    """For each change: the state, the time of its check, and its deadline, or NaN if passed."""
+    packed, bounds = (
+        np.empty(len(changes) * CASE.itemsize, np.uint8),
+        np.zeros(len(changes) + 1, int),
+    )
+    as_of, deadlines = np.empty((2, len(changes)))
+    room = np.empty(1, CASE), np.empty(_WAITS + 1)
+    given = states.packed, histories, deviations, changes
+    _make_usual(sla, *given, *room, packed, bounds, as_of, deadlines)
+    states.texts.add(USUAL)
+    return CaseTable(packed, bounds[:-1], states.texts), as_of, deadlines
 
-    def _rewrite(self, case: Case, cuts: list[float], dropped: range, assignee: int | None) -> None:
-        """The last event keeps its time, and so its hour and weekday. Earlier ones move up."""
-        old = self._times[:-1]
-        shifts = list(accumulate(reversed(cuts), initial=0.0))[::-1]
-        case.start, *times = new = [time + shift for time, shift in zip(old, shifts, strict=True)]
-        case.recent = b"".join(
-            RECENT.pack(times[at], step, _ANY_RESOURCE if resource == assignee else resource)
-            for at, (_, step, resource) in enumerate(self.events)
-            if at not in dropped
-        )
-        fewer = Counter(self.events[at][1] for at in dropped)
-        totals = list(TOTAL.iter_unpack(case.totals))
-        moved = np.interp([time for _, _, time in totals], old, new).tolist()
-        case.totals = b"".join(
-            TOTAL.pack(step, count - fewer[step], time)
-            for (step, count, _), time in zip(totals, moved, strict=True)
-            if count > fewer[step]
-        )
-        case.position -= len(dropped)
+
+@compiled
+def _make_usual(
+    sla: SlaTable,
+    states: Bytes,
+    histories: Records,
+    deviations: Records,
+    changes: Records,
+    room: Records,
+    cuts: Floats,
+    packed: Bytes,
+    bounds: Integers,
+    as_of: Floats,
+    deadlines: Floats,
+) -> None:
+    for row, change in enumerate(changes):
+        past, case = histories[change.history], room[0]
+        unpack(states, past.start, room, 0)
+        left, dropped = past.allowed - past.used, (0, 0)
+        for wait in range(past.waits):
+            cuts[wait] = 0
+        for at in range(change.first, change.last):
+            if at != change.kept:
+                each = deviations[at]
+                for wait in range(past.waits):
+                    cuts[wait] += each.cuts[wait]
+                left += each.more_allowed
+                dropped = (each.first_dropped, each.last_dropped) if each.last_dropped else dropped
+                _hide(case, each)
+        for wait in range(past.waits):
+            left += counted(sla, past, wait, cuts[wait]) if cuts[wait] else 0.0
+        as_of[row], target = past.as_of - cuts[past.waits - 1], sla.targets[past.target]
+        hours = sla.hours[target.first_span : target.last_span * past.is_agreed]
+        deadlines[row] = after(hours, as_of[row], left, False) if left >= 0 else math.nan
+        _shorten(case, past, cuts)
+        for at in range(dropped[1] - 1, dropped[0] - 1, -1):
+            _drop(case, at)
+        bounds[row + 1] = pack(room, 0, FOR_MODEL, packed, bounds[row])
+
+
+@inlined
+def _hide(case: Record, deviation: Record) -> None:
+    if deviation.attribute:
+        case.attributes[find_attribute(case, deviation.attribute)].value = _ANY_VALUE
+    if deviation.hides_assignee:
+        assignee = case.recent[case.recent_count - 1].resource
+        for event in case.recent[: case.recent_count]:
+            if event.resource == assignee:
+                event.resource = _ANY_RESOURCE
+
+
+@inlined
+def _shorten(case: Record, past: Record, cuts: Floats) -> None:
+    """The last event keeps its time, and so its hour and weekday. Earlier ones move up."""
+    old, shifts, last = past.times, cuts, past.waits - 1
+    shifts[last] = 0
+    for at in range(last - 1, -1, -1):
+        shifts[at] += shifts[at + 1]
+    case.start += shifts[0]
+    for at in range(last):
+        case.recent[at].time += shifts[at + 1]
+    for total in case.totals[: case.totals_count]:
+        at = last
+        while at and old[at] > total.time:
+            at -= 1
+        is_between = at < last and total.time > old[at]
+        share = (total.time - old[at]) / (old[at + 1] - old[at]) if is_between else 0.0
+        total.time += shifts[at] + share * (shifts[min(at + 1, last)] - shifts[at])
+
+
+@inlined
+def _drop(case: Record, place: int) -> None:
+    for at in range(case.totals_count):
+        total = case.totals[at]
+        if total.step == case.recent[place].step:
+            total.count -= 1
+            if not total.count:
+                case.totals_count = remove(case.totals, case.totals_count, at)
+            break
+    case.recent_count = remove(case.recent, case.recent_count, place)
+    case.position -= 1

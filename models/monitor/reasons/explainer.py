@@ -4,22 +4,23 @@ Each deviation is made usual in turn, and the risk is worked out again. An overd
 1 whatever the model thinks, so there each deviation is instead added, alone, to a usual case.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from forecase.compiled import Records
 from forecase.events.messages import Factor
-from forecase.models.case.state import Case
-from forecase.models.distribution import UNSEEN, Floats, Integers
+from forecase.models.case.table import CaseTable
+from forecase.models.distribution import UNSEEN, Flags, Floats, Integers
 from forecase.models.model import Model
 from forecase.models.monitor.forecaster import Estimates
 from forecase.models.monitor.reasons.clock_text import describe_clock
-from forecase.models.monitor.reasons.counterfactuals import Deviation, History
+from forecase.models.monitor.reasons.counterfactuals import CHANGE, histories_of, made_usual
 from forecase.models.monitor.reasons.deviations import Deviations
-from forecase.models.monitor.snapshot import CaseSnapshot
+from forecase.models.monitor.snapshot import Snapshots
+from forecase.models.sla.clock import SENT
 from forecase.models.sla.status import Readings
 from forecase.models.sla.targets import Sla
 from forecase.times import describe_duration
@@ -28,9 +29,9 @@ MAX_FACTORS = 4
 # A factor must raise both the odds and the risk by this much.
 MIN_ODDS_RATIO = 1.25
 MIN_RISE = 0.02
-CHUNK_CASES = 256
+CHUNK_CASES = 1_024
 
-Estimate = Callable[[list[Case], Integers, Floats, Readings], Estimates]
+Estimate = Callable[[CaseTable, Integers, Floats, Readings], Estimates]
 
 
 class Explanation(NamedTuple):
@@ -50,87 +51,110 @@ class Explainer:
 
     def explain(
         self,
-        snapshots: Sequence[CaseSnapshot],
-        targets: Sequence[int],
+        snapshots: Snapshots,
+        targets: Integers,
         clocks: Readings,
-        with_factors: Sequence[bool] | None = None,
+        with_factors: Flags,
+        risk: Floats,
     ) -> list[Explanation]:
-        """`targets` has an index for each snapshot, and `clocks` a row."""
-        found, at_stake = [], {}
-        for row, (snapshot, index) in enumerate(zip(snapshots, targets, strict=True)):
-            target, clock = self._sla.targets[index], clocks.at(row, index)
-            state, text = snapshot.state, describe_clock(target, clock, snapshot.state.scored_at)
-            step = self._vocabulary.name(state.activity, state.lifecycle)
-            found.append(Explanation(reasons := [text], []))
-            if state.is_gone:
-                reasons[0] = (
-                    f"gone from the export of open cases after {step}, so its result is unknown"
-                )
-            elif snapshot.is_inferred_end:
-                quiet = describe_duration(state.scored_at - state.time)
-                reasons.append(f"taken as finished after {quiet} of quiet since {step}")
-            elif clocks.is_open[row, index] and (with_factors is None or with_factors[row]):
-                if snapshot.step == UNSEEN:
-                    reasons.append(f"its last step, {step}, was never seen in training")
-                at_stake[row] = History(state, snapshot.as_of, index, target, clock)
+        """For each snapshot: a target's index, a row of `clocks`, and that target's risk."""
+        states, taken, own = snapshots.states, snapshots.rows, (np.arange(len(targets)), targets)
+        head, of_target = states.head, [self._sla.targets[each] for each in targets.tolist()]
+        texts = map(
+            describe_clock, of_target, clocks.of_targets(targets), head["scored_at"].tolist()
+        )
+        found = [Explanation([each], []) for each in texts]
 
-        rows = iter(at_stake)
-        while some := list(islice(rows, CHUNK_CASES)):
-            histories = [at_stake[row] for row in some]
-            weighed = self._weigh(histories, clocks.of_rows(np.array(some)))
-            for row, history, (risk, factors) in zip(some, histories, weighed, strict=True):
-                found[row].factors.extend(factors)
-                found[row].reasons.extend(each.text for each in factors)
-                is_high = risk >= history.target.rules.threshold and not history.clock.is_late
-                if is_high and self._has_norms and len(found[row].reasons) == 1:
-                    step = self._vocabulary.name(history.case.activity, history.case.lifecycle)
-                    found[row].reasons.append(f"no one thing sets it apart from others at {step}")
+        def with_steps(chosen: Flags) -> list[tuple[int, str]]:
+            rows = np.flatnonzero(chosen)
+            names = (states.texts.of(head[each][rows]) for each in ("activity", "lifecycle"))
+            return list(zip(rows.tolist(), map(self._vocabulary.name, *names), strict=True))
+
+        for row, step in with_steps(head["is_gone"]):
+            text = f"gone from the export of open cases after {step}, so its result is unknown"
+            found[row].reasons[0] = text
+        for row, step in with_steps(taken["is_inferred_end"] & ~head["is_gone"]):
+            quiet = describe_duration(head["scored_at"][row] - head["time"][row])
+            found[row].reasons.append(f"taken as finished after {quiet} of quiet since {step}")
+        at_stake = (
+            clocks.is_open[own] & with_factors & ~(head["is_gone"] | taken["is_inferred_end"])
+        )
+        for row, step in with_steps(at_stake & (taken["step"] == UNSEEN)):
+            found[row].reasons.append(f"its last step, {step}, was never seen in training")
+
+        rows = np.flatnonzero(at_stake)
+        for some in (rows[at : at + CHUNK_CASES] for at in range(0, len(rows), CHUNK_CASES)):
+            given = snapshots[some], targets[some], clocks.of_rows(some), risk[some]
+            owners, factors = self._weigh(*given)
+            for row, factor in zip(some[owners].tolist(), factors, strict=True):
+                found[row].factors.append(factor)
+                found[row].reasons.append(factor.text)
+        is_high = risk >= np.array([each.rules.threshold for each in self._sla.targets])[targets]
+        for row, step in with_steps(at_stake & is_high & ~clocks.is_late[own] & self._has_norms):
+            if len(found[row].reasons) == 1:
+                found[row].reasons.append(f"no one thing sets it apart from others at {step}")
         return found
 
-    def risks_if_usual(
-        self, histories: Sequence[History], changes: Sequence[list[Deviation]], clocks: Readings
-    ) -> Floats:
-        """Row for row: the risk, had those deviations been usual."""
-        states, as_of, deadlines = zip(*map(History.made_usual, histories, changes), strict=True)
-        own = np.arange(len(states)), np.array([each.index for each in histories])
-        deadline, is_late = clocks.deadline.copy(), clocks.is_late.copy()
-        is_late[own] = np.isnan(deadlines)
-        deadline[own] = np.where(is_late[own], as_of, deadlines)
-        steps = self._vocabulary.places(np.array([each.step for each in states], np.uint64))
-        clocks = replace(clocks, deadline=deadline, is_late=is_late)
-        return self._estimate(list(states), steps, np.array(as_of), clocks).risk[own]
-
     def _weigh(
-        self, histories: Sequence[History], clocks: Readings
-    ) -> list[tuple[float, list[Factor]]]:
-        """Each case's risk and its factors."""
-        deviations = list(map(self._deviations.find, histories))
-        rows, changes = [], []
-        for row, (history, own) in enumerate(zip(histories, deviations, strict=True)):
-            if history.clock.is_late:
-                changes += [own, *([e for e in own if e is not kept] for kept in own)]
-            else:
-                changes += [[], *([each] for each in own)]
-            rows += [row] * (1 + len(own))
-        repeated = [histories[row] for row in rows]
-        risks = iter(
-            self.risks_if_usual(repeated, changes, clocks.of_rows(np.array(rows))).tolist()
-        )
+        self, snapshots: Snapshots, targets: Integers, clocks: Readings, risk: Floats
+    ) -> tuple[Integers, list[Factor]]:
+        """The factors with the row of each, a row's strongest first."""
+        states = snapshots.states
+        histories = histories_of(states, snapshots.rows["as_of"], targets, clocks)
+        is_sent = clocks.source[np.arange(len(targets)), targets] == SENT
+        deviations = self._deviations.find(states, histories, is_sent)
+        if not len(owners := deviations["history"]):
+            return owners, []
+        changes, is_late = _changes(owners, histories["is_late"]), histories["is_late"][owners]
+        risks = self._risks_if_usual(states, histories, deviations, changes, clocks)
+        changed, base = risks[: len(owners)], risk.copy()
+        base[changes["history"][len(owners) :]] = risks[len(owners) :]
+        high, low = np.where(is_late, [changed, base[owners]], [base[owners], changed])
+        counts = (high - low >= MIN_RISE) & (high * (1 - low) >= MIN_ODDS_RATIO * low * (1 - high))
+        rises = (high - low) * counts
+        # Factors can overlap, and their shares must not add up to more than the whole.
+        whole = np.where(histories["is_late"], 1.0, risk)
+        whole = np.maximum(whole, np.bincount(owners, rises, len(whole)))
+        order = np.lexsort([-rises, owners])
+        places = np.arange(len(owners)) - owners.searchsorted(owners)
+        chosen = order[counts[order] & (places < MAX_FACTORS)]
+        factors = list(self._deviations.describe(states, histories, deviations.take(chosen)))
+        shares = np.floor(rises[chosen] / whole[owners[chosen]] * 1_000) / 1_000
+        for factor, share in zip(factors, shares.tolist(), strict=True):
+            factor.share = share
+        return owners[chosen], factors
 
-        weighed = []
-        for history, own in zip(histories, deviations, strict=True):
-            base, *others = islice(risks, 1 + len(own))
-            risk = 1.0 if history.clock.is_late else base
-            pairs = [(e, base) if history.clock.is_late else (base, e) for e in others]
-            rises = [
-                (high - low, each.factor)
-                for (high, low), each in zip(pairs, own, strict=True)
-                if high - low >= MIN_RISE and high * (1 - low) >= MIN_ODDS_RATIO * low * (1 - high)
-            ]
-            # Factors can overlap, and their shares must not add up to more than the whole.
-            whole = max(risk, sum(rise for rise, _ in rises))
-            rises.sort(key=lambda each: -each[0])
-            for rise, factor in rises:
-                factor.share = int(rise / whole * 1_000) / 1_000
-            weighed.append((risk, [factor for _, factor in rises[:MAX_FACTORS]]))
-        return weighed
+    def _risks_if_usual(
+        self,
+        states: CaseTable,
+        histories: Records,
+        deviations: Records,
+        changes: Records,
+        clocks: Readings,
+    ) -> Floats:
+        usual, as_of, deadlines = made_usual(
+            self._sla.table, states, histories, deviations, changes
+        )
+        clocks = clocks.of_rows(changes["history"])
+        own = np.arange(len(changes)), histories["target"][changes["history"]]
+        clocks.is_late[own] = is_late = np.isnan(deadlines)
+        clocks.deadline[own] = np.where(is_late, as_of, deadlines)
+        # What would still be late has a risk of 1, whatever the model thinks.
+        clocks = replace(clocks, is_running=clocks.is_running & (clocks.risk(_NO_CHANCE)[own] < 1))
+        steps = self._vocabulary.places(usual.column("step"))
+        return self._estimate(usual, steps, as_of, clocks).risk[own]
+
+
+_NO_CHANCE = np.zeros(1)
+
+
+def _changes(owners: Integers, is_late: Flags) -> Records:
+    """One for each deviation, and then one with all of them for each late case that has any."""
+    late = np.unique(owners[is_late[owners]])
+    changes, places = np.empty(len(owners) + len(late), CHANGE), np.arange(len(owners))
+    changes["history"] = rows = np.append(owners, late)
+    changes["first"], changes["last"] = (owners.searchsorted(rows, e) for e in ("left", "right"))
+    changes["kept"] = np.append(np.where(is_late[owners], places, -1), np.full(len(late), -1))
+    alone = places[~is_late[owners]]
+    changes["first"][alone], changes["last"][alone] = alone, alone + 1
+    return changes

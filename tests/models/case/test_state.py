@@ -1,23 +1,21 @@
-import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
 from forecase.config.settings import Rules
 from forecase.events.event import Event
-from forecase.models.case.state import MAX_TOTALS, RECENT, RECENT_EVENTS, TOTAL, Case
-from forecase.models.case.update import CaseUpdater
+from forecase.models.case.layout import MAX_TOTALS, RECENT_EVENTS
+from forecase.models.case.serialization import encode_case
+from forecase.models.case.update import CaseUpdater, without_repeats
 from tests.support.audit import prefix
 
 
 def case_of(events, rules=Rules(), attributes=()):
-    case, updater = Case(), CaseUpdater(rules, attributes)
-    for event in events:
-        updater.apply(case, event)
-    return case
+    CaseUpdater(rules, attributes).apply_all(events, cases := {})
+    return cases["c"]
 
 
 def times(case):
-    return [time for time, _, _ in RECENT.iter_unpack(case.recent)]
+    return case.list("recent")["time"].tolist()
 
 
 @given(st.data(), st.lists(st.sampled_from("ABC"), min_size=1, max_size=30))
@@ -34,23 +32,22 @@ def test_tied_times_keep_their_order_of_arrival():
 def test_an_event_older_than_the_window_changes_only_the_totals():
     events = [Event("c", "A", float(at)) for at in range(10, 40)]
     before, after = case_of(events), case_of([*events, Event("c", "A", 11.5)])
-    assert after.recent == before.recent
-    assert (after.position, next(TOTAL.iter_unpack(after.totals))[1:]) == (31, (31, 39.0))
+    assert after.list("recent").tolist() == before.list("recent").tolist()
+    assert (after.position, after.list("totals").tolist()[0][1:]) == (31, (31, 39.0))
 
 
 def test_an_event_id_repeats_only_within_the_last_events():
     first = Event("c", "A", 0.0, event_id="x")
     others = [Event("c", "B", 1.0)] * RECENT_EVENTS
-    assert case_of([first, *others[1:]]).is_repeat(first)
-    assert not case_of([first, *others]).is_repeat(first)
-    assert not case_of([first, *others[1:]]).is_repeat(others[0])
+    assert without_repeats([first, *others[1:], first]) == [first, *others[1:]]
+    assert without_repeats([first, *others, first]) == [first, *others, first]
 
 
 def test_state_stops_growing():
     case = case_of(Event("c", f"A{at}", float(at), "r", event_id=str(at)) for at in range(100_000))
     assert case.position == 100_000
-    assert len(case.totals) == MAX_TOTALS * TOTAL.size
-    assert len(msgspec.msgpack.encode(case)) < 1_200
+    assert len(case.list("totals")) == MAX_TOTALS
+    assert len(encode_case(case)) < 1_200
 
 
 def test_a_late_event_does_not_replace_a_newer_deadline_or_label():
@@ -76,4 +73,4 @@ def test_nothing_unused_is_kept():
     event = Event("c", "A", 1.0, "ann", attributes={"team": "x", "diagnosis": "private"})
     case = case_of([event], Rules(label=("team",), no_resources=True))
     assert (case.attributes, case.resource) == ({"team": "x"}, "")
-    assert case.recent == case_of([Event("c", "A", 1.0)]).recent
+    assert case.list("recent") == case_of([Event("c", "A", 1.0)]).list("recent")

@@ -11,6 +11,7 @@ from forecase.events.event import Event
 from forecase.models.card import Recipe
 from forecase.models.case.outcomes import UNDECIDED, Outcomes
 from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.case.update import CaseUpdater
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import BEGINS
@@ -96,17 +97,17 @@ def test_scores_of_a_log_with_open_cases_are_those_of_the_same_cases_finished(mo
 def test_the_order_of_arrival_does_not_change_the_outcome(data, steps):
     case, updater = Case(), CaseUpdater(Rules(), (), OUTCOMES)
     for event in data.draw(st.permutations([Event("c", e, at) for at, e in enumerate(steps)])):
-        updater.apply(case, event)
+        updater.apply([event], {"c": case})
     first = next((int(each != "Approve") for each in steps if each != "A"), UNDECIDED)
-    assert updater.outcomes.of_cases([case]).tolist() == [first]
+    assert updater.outcomes.of_cases(CaseTable.of([case])).tolist() == [first]
 
 
 def test_a_case_that_was_decided_under_a_model_without_outcomes_stays_so():
     case = Case()
     for at, step in enumerate(["Apply", "Decline"]):
-        CaseUpdater(Rules()).apply(case, Event("c", step, at))
-    (updater := CaseUpdater(Rules(), (), OUTCOMES)).apply(case, Event("c", "Approve", 5))
-    assert updater.outcomes.of_cases([case]).tolist() == [1]
+        CaseUpdater(Rules()).apply([Event("c", step, at)], {"c": case})
+    (updater := CaseUpdater(Rules(), (), OUTCOMES)).apply([Event("c", "Approve", 5)], {"c": case})
+    assert updater.outcomes.of_cases(CaseTable.of([case])).tolist() == [1]
 
 
 def test_mistakes_are_named():

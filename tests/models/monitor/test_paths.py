@@ -25,7 +25,7 @@ def paths(model, names=tuple(TICKETS), rules=None):
         for at, step in enumerate(TICKETS[name])
     ]
     last = {each.case_id: each for each in monitor.advance(events, cases).predictions}
-    snapshots = [monitor.last_snapshot(*each) for each in cases.items()]
+    snapshots = monitor.last_snapshots(cases)
     return dict(zip(cases, monitor.likely_paths(snapshots), strict=True)), last
 
 

@@ -6,7 +6,9 @@ import pytest
 import torch
 
 from forecase.events.event import EARLIEST, LATEST, Event
-from forecase.models.monitor.monitor import MAX_MODEL_TRIES, Monitor
+from forecase.models.case.table import CaseTable
+from forecase.models.monitor.forecaster import MAX_MODEL_TRIES
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.networks.ensemble import Ensemble
 from forecase.models.networks.inference import Inference
 from forecase.simulation import BEGINS, simulate
@@ -143,7 +145,7 @@ def test_a_failure_on_one_case_leaves_the_others_their_model(model, monkeypatch)
 def test_the_networks_make_no_tensor_off_their_device(model):
     """The meta device stands in for a GPU: it refuses CPU tensors, and any look at a value."""
     networks = Ensemble(model.encoder.sizes, model.networks.architecture).to("meta").eval()
-    features = model.encoder.encode([], np.zeros(0))
+    features = model.encoder.encode(CaseTable.of([]), np.zeros(0))
     sizes = model.encoder.sizes
     outputs = networks(torch.zeros(64, features.shape[1], device="meta"))
     assert outputs.shape == (64, sizes.steps + sizes.gap_bins + sizes.remaining_bins)

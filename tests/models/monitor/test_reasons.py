@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 from benchmarks.reasons import planted
@@ -132,9 +133,7 @@ def explain(model, steps, hours_quiet=0, rules=None, deadline=None):
         cases,
     )
     cases["c"].scored_at += hours_quiet * HOUR
-    snapshots = [monitor.last_snapshot("c", cases["c"])]
-    snapshots[0].state.lead = 0
-    (explanation,) = monitor.explain(snapshots, monitor.assess(snapshots).clocks)
+    (explanation,) = monitor.explain(monitor.assess(monitor.last_snapshots(cases)), np.array([0]))
     return {each.kind: each for each in explanation.factors}
 
 

@@ -78,7 +78,7 @@ def test_every_field_is_filled_and_coherent(model):
 def test_it_gives_reasons_and_a_path(model):
     monitor, cases = Monitor(model, clock="events"), {}
     monitor.advance([each for each in EVENTS if each.case_id == EVENTS[0].case_id][:2], cases)
-    (path,) = monitor.likely_paths([monitor.last_snapshot(*each) for each in cases.items()])
+    (path,) = monitor.likely_paths(monitor.last_snapshots(cases))
     assert path[-1].activity == "Close"
     missed = monitor.check(cases, BEGINS + 30 * DAY).alerts[-1]
     assert missed.kind == "missed" and "silence" in [each.kind for each in missed.factors]

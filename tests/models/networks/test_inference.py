@@ -2,13 +2,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from forecase.errors import ForecaseError
-from forecase.models.features.layout import BLOCK_ROWS, CODES, FIRST_STEP
+from forecase.models.features.layout import CODES
 from forecase.models.networks import inference
-from forecase.models.networks.windows import per_distinct_window
+from forecase.models.networks.fused import FusedEnsemble, can_fuse
 
 OTHER_LIBRARIES = (
     "msgspec",
@@ -22,7 +23,7 @@ OTHER_LIBRARIES = (
 )
 
 
-def test_every_device_agrees_with_the_cpu_given_torch_and_numpy_alone():
+def test_every_device_agrees_with_the_cpu_given_torch_numpy_and_numba_alone():
     program = (
         f"import sys; sys.modules.update(dict.fromkeys({OTHER_LIBRARIES}));"
         "from benchmarks.speed.networks import main; main()"
@@ -62,16 +63,13 @@ def test_a_gpu_that_fails_a_real_pass_is_passed_over_or_refused(registry, monkey
         registry.load(device="cuda")
 
 
-def test_cases_with_the_same_last_events_are_read_once():
-    features, read = torch.rand(300, CODES + 3), []
-    features[:, :FIRST_STEP] = 1
-    features[:, FIRST_STEP - 1] = torch.arange(300) % 40
-
-    def summarise(rows):
-        read.append(len(rows))
-        return rows[:, :FIRST_STEP].cumsum(1)
-
+@pytest.mark.parametrize("scale", [1, 30])
+def test_the_fused_pass_gives_what_torch_gives(desk_model, scale):
+    """Large inputs saturate the gates, where an approximate exponential would show."""
+    networks, random = desk_model.networks, np.random.default_rng(0)
+    features = random.normal(0, scale, (96, CODES + networks.sizes.numbers)).astype(np.float32)
+    features[:, :CODES] = random.integers(networks.sizes.steps, size=(96, CODES))
+    assert can_fuse(networks)
     with torch.inference_mode():
-        served = per_distinct_window(summarise, features)
-    assert torch.equal(served, per_distinct_window(summarise, features))
-    assert read == [2 * BLOCK_ROWS, 300]
+        expected = networks(torch.from_numpy(features)).numpy()
+    np.testing.assert_allclose(FusedEnsemble(networks)(features), expected, rtol=1e-3, atol=1e-6)

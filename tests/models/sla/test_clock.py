@@ -2,15 +2,17 @@
 
 from datetime import UTC, datetime
 
-import msgspec
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forecase.config.settings import Rules
 from forecase.events.event import Event
-from forecase.models.case.backfill import merge_export
-from forecase.models.case.state import RECENT_EVENTS, Case
+from forecase.models.case.backfill import merge_exports
+from forecase.models.case.layout import RECENT_EVENTS
+from forecase.models.case.serialization import decode_case, encode_case
+from forecase.models.case.state import Case
+from forecase.models.case.table import CaseTable
 from forecase.models.case.update import CaseUpdater
 from forecase.models.sla.status import ABSENT, STATUSES, alert_levels, read_clocks
 
@@ -112,7 +114,7 @@ def arrivals(draw):
 
 
 def check(updater, case, events, until):
-    clocks = read_clocks(updater.sla, [case], np.array([THURSDAY + 60.0 * until]))
+    clocks = read_clocks(updater.sla, CaseTable.of([case]), np.array([THURSDAY + 60.0 * until]))
     levels = alert_levels(clocks.verdict, np.zeros((1, 2)), 0.7, np.array([True]))
     for named, status in enumerate(clocks.statuses(levels)[0]):
         if (expected := slowly(events, until, named)) is None:
@@ -121,7 +123,7 @@ def check(updater, case, events, until):
         clock = clocks.at(0, named)
         assert (STATUSES[status], clock.used / 60, clock.allowed / 60) == expected[:3]
         # Once its oldest milestones are folded, a case no longer knows when it became late.
-        if expected[3] is not None and not (case.carried and clock.is_late):
+        if expected[3] is not None and not (len(case.list("carried")) and clock.is_late):
             assert minute_of(clock.deadline) == expected[3]
 
 
@@ -130,10 +132,10 @@ def check(updater, case, events, until):
 def test_the_clock_counts_every_working_minute_in_any_order_of_arrival(arrival):
     (events, until), updater, case = arrival, CaseUpdater(RULES), Case()
     for event in events:
-        updater.apply(case, event)
-        case = msgspec.msgpack.decode(msgspec.msgpack.encode(case), type=Case)
+        updater.apply([event], {"c": case})
+        case = decode_case(encode_case(case))
     check(updater, case, events, until)
-    assert len(msgspec.msgpack.encode(case)) < 2_000
+    assert len(encode_case(case)) < 2_000
 
 
 @settings(max_examples=150)
@@ -141,8 +143,8 @@ def test_the_clock_counts_every_working_minute_in_any_order_of_arrival(arrival):
 def test_an_export_of_the_earlier_events_completes_the_clock(arrival, begins, overlap):
     events = list({each.time: each for each in sorted(arrival[0], key=lambda e: e.time)}.values())
     updater, case, first = CaseUpdater(RULES), Case(), int(begins * (len(events) - 1))
-    for event in events[first:]:
-        updater.apply(case, event)
+    updater.apply(events[first:], {"c": case})
     least = max(first, len(events) - RECENT_EVENTS, 1)
-    merge_export(updater, case, events[: least + int(overlap * (len(events) - least))], [])
+    exported = events[: least + int(overlap * (len(events) - least))]
+    merge_exports(updater, {"c": exported}, {"c": case})
     check(updater, case, events, arrival[1])

@@ -68,9 +68,7 @@ def test_a_case_seen_midway_gets_no_result_and_a_forecast_for_its_step(desk_mode
     chances = {each.activity: each.probability for each in made.next_activities}
     assert made.partial and chances["Investigate"] > 0.7 and chances.get("Triage", 0) < 0.05
     monitor.advance(ticket((1, "Close")), cases)
-    assert (
-        monitor.assess([monitor.last_snapshot("c", cases["c"])]).clocks.at(0, 0).is_certain is False
-    )
+    assert monitor.assess(monitor.last_snapshots(cases)).clocks.at(0, 0).is_certain is False
 
 
 def test_each_late_target_is_missed_once_and_no_other_is(streamed):

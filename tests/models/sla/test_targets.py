@@ -11,6 +11,7 @@ import pytest
 from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
+from forecase.models.case.table import CaseTable
 from forecase.models.monitor.monitor import Monitor
 from forecase.models.monitor.reasons.clock_text import describe_clock
 
@@ -208,5 +209,5 @@ def test_text_speaks_of_the_time_as_it_was_agreed(model, allowed, until, text):
     monitor, cases = Monitor(model, replace(RULES, deadline=allowed)), {}
     events = [event("03-02 09:00"), event("03-02 09:50", "Wait for customer")]
     monitor.advance([*events, event("03-02 12:50", "Investigate"), event(until, "Escalate")], cases)
-    clock = monitor.read_clocks([cases["c"]], np.array([at(until)])).at(0, 0)
+    clock = monitor.read_clocks(CaseTable.of(cases.values()), np.array([at(until)])).at(0, 0)
     assert describe_clock(monitor.sla.targets[0], clock, at(until)) == text

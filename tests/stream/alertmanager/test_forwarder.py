@@ -13,7 +13,8 @@ from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.messages import Alert, Quantiles
 from forecase.models.case.hashing import fingerprint
-from forecase.models.case.state import STANDING, Case
+from forecase.models.case.state import Case
+from forecase.models.case.table import CaseRecords
 from forecase.models.sla.status import STATUSES
 from forecase.stream.alertmanager import client, reconciler
 from forecase.stream.alertmanager.active_alerts import CASES_PER_ROUND, ActiveAlerts
@@ -53,8 +54,12 @@ def alert(case_id="A", kind="at_risk", position=1, labels=None):
 
 def state_of(alerted, due=1, status=None):
     level = STATUSES.index(alerted)
-    standing = fingerprint("default"), STATUSES.index(status or alerted), level, level, 0
-    return Case(due=due, standings=STANDING.pack(*standing))
+    standing = fingerprint("default"), STATUSES.index(status or alerted), level, level, 0, 0
+    (record,) = (batch := CaseRecords([Case()])).records
+    record.standings[0], record.standings_count = standing, 1
+    batch.save()
+    batch.cases[0].due = due
+    return batch.cases[0]
 
 
 def test_alerts_follow_their_cases_through_restarts_and_a_loss_of_redis(

@@ -12,6 +12,7 @@ from forecase.cli import forecase
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.card import Recipe
+from forecase.models.case.table import CaseTable
 from forecase.models.monitor.monitor import Monitor
 from forecase.models.networks.ssmf import FirstLevel
 from forecase.models.registry import Registry
@@ -48,7 +49,7 @@ def test_each_cluster_has_its_own_network_and_the_prefix_chooses():
 
     def features(*events):
         Monitor(model).advance(events, cases := {})
-        return torch.from_numpy(model.encoder.encode([cases["new"]], np.zeros(1)))
+        return torch.from_numpy(model.encoder.encode(CaseTable.of([cases["new"]]), np.zeros(1)))
 
     def route(*events):
         return mixture.router(features(*events)).softmax(1)[0].tolist()
