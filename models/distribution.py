@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from forecase.compiled import compiled, count_below
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -37,27 +40,27 @@ class Durations(NamedTuple):
         return np.interp(claimed, _evenly(len(self.observed)), self.observed)
 
 
+@cache
 def _evenly(count: int) -> Floats:
     return np.arange(count) / (count - 1)
 
 
 def _interpolate(at: Floats, known: NDArray[np.floating], values: NDArray[np.floating]) -> Floats:
-    if known.ndim == 1:
-        above = np.searchsorted(known, at)
-    else:
-        is_below = known[:, None, :] < at.astype(known.dtype)[:, :, None]
-        is_below[:, :, -1] = False
-        above = is_below.argmin(axis=2)
-    above = above.clip(1, known.shape[-1] - 1)
-    rows = np.arange(len(at))[:, None]
+    """Each of [rows, n] along its own row of the other two, or along the one row that they have."""
+    found = np.array(at, float, order="C")
+    knots = (np.ascontiguousarray(each.T).reshape(each.shape[-1], -1) for each in (known, values))
+    _interpolate_all(found, *knots)
+    return found
 
-    def around(knots: NDArray[np.floating]) -> tuple[NDArray[np.floating], ...]:
-        if knots.ndim == 1:
-            return knots[above - 1], knots[above]
-        return knots[rows, above - 1], knots[rows, above]
 
-    (left, right), (low, high) = around(known), around(values)
-    return low + (high - low) * ((at - left) / np.maximum(right - left, 1e-12)).clip(0, 1)
+@compiled
+def _interpolate_all(found: Floats, known: Floats, values: Floats) -> None:
+    for row in range(len(found)):
+        xs, ys = known[:, min(row, known.shape[1] - 1)], values[:, min(row, values.shape[1] - 1)]
+        for place, x in enumerate(found[row]):
+            at = min(max(count_below(xs, x, False), 1), len(xs) - 1)
+            share = (x - xs[at - 1]) / max(xs[at] - xs[at - 1], 1e-12)
+            found[row, place] = ys[at - 1] + (ys[at] - ys[at - 1]) * min(max(share, 0), 1)
 
 
 class TimeLeft(NamedTuple):

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from forecase.compiled import vectorised
 from forecase.config.settings import Rules
 from forecase.models.baseline import Lookup
 from forecase.models.card import Card
@@ -62,11 +62,12 @@ class Model:
 
     def forecast(self, cases: CaseTable, silence: Floats) -> Forecast:
         outputs = self.inference.run(features := self.encoder.encode(cases, silence))
-        if not np.isfinite(sum(each.sum() for each in outputs.values())):
+        # One value that is not finite spoils all of its task's.
+        if not np.isfinite(sum(each[:, 0] for each in outputs.values())).all():
             raise FloatingPointError("the networks gave values that are not finite")
         outcomes = outputs.pop("outcome", None)
         next_steps, gap, remaining, *clocks = outputs.values()
-        steps, calibration = next_steps.astype(np.float64), self.card.calibration
+        steps, calibration = next_steps.astype(np.float64, order="C"), self.card.calibration
         # Of a case first seen midway, only its last step is a sure guide to what can follow.
         first, last = features[:, [FIRST_STEP, STEPS.stop - 1]].astype(np.int64).T
         if len(rows := np.flatnonzero(self.lookup.starts_cases[first] == 0)):
@@ -104,6 +105,15 @@ def _time_left(shares: NDArray[np.float32], edges: Floats, observed: Sequence[fl
 
 
 def _levels(shares: NDArray[np.float32]) -> NDArray[np.float32]:
-    levels = np.zeros((len(shares), shares.shape[1] + 1), dtype=np.float32)
-    levels[:, 1:] = torch.from_numpy(shares).cumsum(1).numpy()  # numpy's takes four times as long
-    return levels
+    levels = np.zeros((shares.shape[1] + 1, len(shares)), np.float32)
+    _accumulate(np.ascontiguousarray(shares.T), levels)
+    return levels.T
+
+
+@vectorised
+def _accumulate(shares: NDArray[np.float32], levels: NDArray[np.float32]) -> None:
+    """Over the first axis, which numpy's `cumsum` takes ten times as long for."""
+    for at in range(len(shares)):
+        before, own, after = levels[at], shares[at], levels[at + 1]
+        for case in range(len(own)):
+            after[case] = before[case] + own[case]

@@ -42,7 +42,9 @@ class LogEditor:
         for case, (_, as_of) in zip(cases.values(), edits, strict=True):
             case.scored_at = as_of
         snapshots = self._monitor.last_snapshots(cases)
-        return alert.deadline_risk - float(self._monitor.assess(snapshots).risk[:, 0].mean())
+        return alert.deadline_risk - float(
+            self._monitor.assess(snapshots).standings["risk"][:, 0].mean()
+        )
 
     def _edits(
         self, events: list[Event], alert: Alert, factor: Factor

@@ -5,20 +5,22 @@ has no case id and no other attribute. Counters are whole numbers, so their sums
 order.
 """
 
+from calendar import monthrange
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta, tzinfo
+from datetime import date, timedelta, tzinfo
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
-from forecase.events.event import to_datetime
+from forecase.events.event import end_of_day, start_of_day, to_datetime
 from forecase.models.case.moves import Moves
 from forecase.models.case.state import Result
+from forecase.models.distribution import Floats, Integers
 from forecase.models.features.vocabulary import FIRST_KNOWN
-from forecase.reporting.columns import Column, Labels, distinct_rows
+from forecase.reporting.columns import Labels, distinct_rows
 from forecase.reporting.open_cases import OTHER
 from forecase.times import MINUTE
 
@@ -96,10 +98,9 @@ def _sum_moves(
         return
     vocabulary, calendar = monitor.model.encoder.vocabulary, monitor.sla.targets[0].calendar
     names = ["", OTHER, *map(str, vocabulary.names[FIRST_KNOWN:])]
-    quarters, places = np.unique(records["reached"] // _QUARTER, return_inverse=True)
-    months = Column.of(_periods(each, calendar.zone)[0] for each in quarters.tolist())
+    months = _months(records["reached"], calendar.zone)
     steps = (vocabulary.places(records[each]) for each in ("source", "target"))
-    keys, codes = distinct_rows([months.codes[places], *steps, *moves.labels.T])
+    keys, codes = distinct_rows([months, *steps, *moves.labels.T])
     waited = np.rint(calendar.between_many(records["left"], records["reached"]))
     sums = (np.bincount(codes, each * records["sign"]).astype(np.int64) for each in (1, waited))
     for number, seconds, month, source, target, *own in zip(
@@ -107,11 +108,30 @@ def _sum_moves(
     ):
         named = tuple(zip(monitor.rules.label, map(moves.texts.get, own), strict=True))
         yield (
-            (months.values[month], "moves", names[source], "", named),
+            (_first_day(month).isoformat(), "moves", names[source], "", named),
             names[target],
             number,
             seconds,
         )
+
+
+def _months(times: Floats, zone: tzinfo) -> Integers:
+    """In the zone, as months since 1970. That is UTC's month, or the one before or after."""
+    in_utc = np.floor(times).astype("M8[s]").astype("M8[M]").astype(np.int64)
+    distinct, places = np.unique(in_utc, return_inverse=True)
+    begins, ends = np.array([_bounds(each, zone) for each in distinct.tolist()])[places].T
+    return in_utc - (times < begins) + (times >= ends)
+
+
+@lru_cache(maxsize=1_024)
+def _bounds(month: int, zone: tzinfo) -> tuple[float, float]:
+    first = _first_day(month)
+    last = first.replace(day=monthrange(first.year, first.month)[1])
+    return start_of_day(first, zone), end_of_day(last, zone)
+
+
+def _first_day(month: int) -> date:
+    return date(1970 + month // 12, month % 12 + 1, 1)
 
 
 @lru_cache(maxsize=4_096)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from forecase.compiled import Bytes, Record, Records, compiled, inlined, vectorised
-from forecase.models.case.layout import HEAD, LISTS, WHOLE
+from forecase.models.case.layout import CLOCK, HEAD, LISTS, STANDING, WHOLE
 from forecase.models.case.timeline import DEADLINE
 from forecase.models.distribution import Integers
 
-_HEAD_BYTES = HEAD.itemsize
+_HEAD_BYTES, _CLOCK_BYTES, _STANDING_BYTES = HEAD.itemsize, CLOCK.itemsize, STANDING.itemsize
 # For each list: where it lies in a record, the size of an item, and its cap.
 _SHAPES = np.array([(kind.itemsize, cap) for kind, cap in LISTS.values()])
 _SIZES = _SHAPES.prod(axis=1)
@@ -47,6 +47,24 @@ def unpack(packed: Bytes, start: int, records: Records, row: int) -> None:
             raise ValueError("a case's stored state is damaged")
         if size:
             start += copy_bytes(raw[_LISTS[index, 0] :], packed[start : start + size])
+
+
+@inlined
+def head_at(packed: Bytes, start: int) -> Record:
+    """Of a packed record, as are the next two."""
+    return packed[start : start + _HEAD_BYTES].view(HEAD)[0]
+
+
+@inlined
+def clock_at(packed: Bytes, start: int, target: int) -> Record:
+    at = start + _HEAD_BYTES + target * _CLOCK_BYTES
+    return packed[at : at + _CLOCK_BYTES].view(CLOCK)[0]
+
+
+@inlined
+def standing_at(packed: Bytes, start: int, target: int) -> Record:
+    at = start + _HEAD_BYTES + head_at(packed, start).clocks_count * _CLOCK_BYTES
+    return packed[at : at + (target + 1) * _STANDING_BYTES].view(STANDING)[target]
 
 
 @compiled

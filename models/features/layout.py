@@ -1,5 +1,6 @@
 """The layout of the array that the networks read. With them, it needs only numpy and torch."""
 
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,15 @@ class Sizes(NamedTuple):
         clocks = {clock_task(index): 2 * bins for index, bins in enumerate(self.clock_bins)}
         plain = {"step": self.steps, "gap": self.gap_bins, "remaining": self.remaining_bins}
         return plain | clocks | ({"outcome": self.outcome_bins} if self.outcome_bins else {})
+
+    @property
+    def output_columns(self) -> dict[str, slice]:
+        return side_by_side(self.outputs)
+
+
+def side_by_side(widths: dict[str, int]) -> dict[str, slice]:
+    bounds = pairwise(accumulate(widths.values(), initial=0))
+    return {task: slice(*each) for task, each in zip(widths, bounds, strict=True)}
 
 
 def clock_task(index: int) -> str:

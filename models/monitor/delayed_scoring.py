@@ -1,16 +1,25 @@
 """Live accuracy with delayed labels: keeps predictions, and scores them when outcomes arrive."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from forecase.compiled import Records, compiled
-from forecase.models.case.layout import PENDING
-from forecase.models.case.table import CaseRecords, Texts
-from forecase.models.distribution import END, Flags, Floats, Integers
+from forecase.compiled import Bytes, Record, Records, compiled, inlined, record_type
+from forecase.models.case.hashing import Steps
+from forecase.models.case.packing import head_at
+from forecase.models.case.table import CaseRecords
+from forecase.models.distribution import END, Floats, Integers
+from forecase.models.features.vocabulary import KeyIndex, place_of
 from forecase.models.model import Model
 from forecase.models.monitor.predictions import Predictions
 from forecase.models.monitor.snapshot import CLOSED, SILENCE
+
+_TASKS = "next_activity", "next_time", "remaining_time"
+_NEXT_ACTIVITY, _NEXT_TIME, _REMAINING_TIME = range(3)
+_SUM = record_type(
+    ("version", "i8"), ("task", "i8"), ("scored", "i8"), ("own", "f8"), ("usual", "f8")
+)
 
 
 class Errors(NamedTuple):
@@ -21,85 +30,93 @@ class Errors(NamedTuple):
     lookup: float = 0.0
 
 
-# By model version, and by next_activity, next_time or remaining_time.
+# By model version, and by task.
 LiveErrors = dict[tuple[str, str], Errors]
+
+
+class _Usual(NamedTuple):
+    """The lookup table's predictions after each step."""
+
+    steps: KeyIndex
+    keys: Steps
+    next_step: Integers
+    gap: Floats
+    remaining: Floats
 
 
 class DelayedScorer:
     """Scores a model's live predictions, and the lookup table's, as their outcomes arrive."""
 
     def __init__(self, model: Model) -> None:
-        self._version, self._vocabulary = model.card.version, model.encoder.vocabulary
-        self._keys = np.array(self._vocabulary.keys, np.uint64)
-        table, median = model.lookup.forecast(np.arange(self._vocabulary.size)), np.array([0.5])
-        self._usual_step = table.next_steps.argmax(axis=1)
-        self._usual_gap = table.quantiles(table.gap, median)[:, 0]
-        self._usual_remaining = table.quantiles(table.remaining, median)[:, 0]
+        self._version, vocabulary = model.card.version, model.encoder.vocabulary
+        table, median = model.lookup.forecast(np.arange(vocabulary.size)), np.array([0.5])
+        gap, remaining = (
+            table.quantiles(e, median).flatten() for e in (table.gap, table.remaining)
+        )
+        keys, likeliest = np.array(vocabulary.keys, np.uint64), table.next_steps.argmax(axis=1)
+        self._usual = _Usual(vocabulary.index, keys, likeliest, gap, remaining)
 
     def update(self, predictions: Predictions, batch: CaseRecords, errors: LiveErrors) -> None:
         """Score the predictions whose outcomes these snapshots bring, and keep the new ones."""
-        rows, taken, head = (
-            predictions.rows,
-            predictions.snapshots.rows,
-            predictions.snapshots.states.head,
-        )
-        made = np.empty(len(rows), PENDING)
-        goes_on = np.isnan(taken["ended_at"]) & ~rows["baseline"]
-        made["model"] = batch.texts.add(self._version) * goes_on
-        made["step"], made["time"] = head["step"], rows["as_of"]
-        made["next_step"] = self._keys[rows["next_steps"][:, 0]]
-        made["gap"], made["remaining"] = rows["gap"][:, 1], rows["remaining"][:, 1]
-        # One remaining time a case is scored. Its id gives each an equal chance to be that one.
-        is_sampled = rows["id"][:, :4].view("<u4")[:, 0] % rows["position"] == 0
-        counted = np.flatnonzero(~((rows["trigger"] == SILENCE) | taken["is_late"] | rows["gone"]))
-        moves, ends = np.zeros((2, len(rows)), PENDING)
-        _exchange(batch.records, taken, counted, made, is_sampled, moves, ends)
-
-        is_closed, places = rows["trigger"] == CLOSED, self._vocabulary.places
-        happened = np.where(is_closed, taken["ended_at"], head["time"])
-        if len(own := np.flatnonzero(moves["model"])):
-            pending, came = moves.take(own), np.where(is_closed, END, taken["step"])[own]
-            made_at, took = places(pending["step"]), (happened[own] - pending["time"]).clip(min=0)
-            steps = np.array([places(pending["next_step"]), self._usual_step[made_at]])
-            gaps = np.abs([pending["gap"], self._usual_gap[made_at]] - took)
-            _add(errors, pending, batch.texts, next_activity=(steps != came) * 1.0, next_time=gaps)
-        if len(own := np.flatnonzero(ends["model"])):
-            pending = ends.take(own)
-            usual = self._usual_remaining[places(pending["step"])]
-            took = (happened[own] - pending["time"]).clip(min=0)
-            wrong_by = np.abs([pending["remaining"], usual] - took)
-            _add(errors, pending, batch.texts, remaining_time=wrong_by)
+        snapshots, sums = predictions.snapshots, np.zeros(3 * len(predictions.rows), _SUM)
+        given = snapshots.rows, snapshots.states.packed, predictions.rows, batch.records
+        _score_all(self._usual, batch.texts.add(self._version), *given, sums)
+        for version, task, scored, own, usual in sums[: np.count_nonzero(sums["scored"])].tolist():
+            old = errors.get(key := (batch.texts[version], _TASKS[task]), Errors())
+            errors[key] = Errors(old.scored + scored, old.model + own, old.lookup + usual)
 
 
 @compiled
-def _exchange(
-    cases: Records,
+def _score_all(
+    usual: _Usual,
+    version: int,
     snapshots: Records,
-    counted: Integers,
-    made: Records,
-    is_sampled: Flags,
-    moves: Records,
-    ends: Records,
+    packed: Bytes,
+    predictions: Records,
+    cases: Records,
+    sums: Records,
 ) -> None:
-    """Give each snapshot the pending predictions that it answers. One with no model is none."""
-    for row in counted:
-        case = cases[snapshots[row].case]
+    for row, snapshot in enumerate(snapshots):
+        case, then, made = cases[snapshot.case], head_at(packed, snapshot.start), predictions[row]
+        if snapshot.trigger == SILENCE or snapshot.is_late or then.is_gone:
+            continue
+        is_closed, last = snapshot.trigger == CLOSED, case.last_pending[0]
+        happened = snapshot.ended_at if is_closed else then.time
         if case.last_pending_count:
-            moves[row] = case.last_pending[0]
-        case.last_pending[0], case.last_pending_count = made[row], made[row].model != 0
-        if is_sampled[row] and case.last_pending_count:
-            case.sampled_pending[0], case.sampled_pending_count = made[row], 1
-        elif snapshots[row].trigger == CLOSED and case.sampled_pending_count:
-            ends[row], case.sampled_pending_count = case.sampled_pending[0], 0
-
-
-def _add(errors: LiveErrors, pending: Records, texts: Texts, **by_task: Floats) -> None:
-    """From each task's [2, predictions] errors, of the model and of the table."""
-    for version in set(pending["model"].tolist()):
-        own = pending["model"] == version
-        for task, each in by_task.items():
-            scored, model, lookup = errors.get((texts[version], task), Errors())
-            ours, theirs = each[:, own].sum(axis=1).tolist()
-            errors[texts[version], task] = Errors(
-                scored + int(own.sum()), model + ours, lookup + theirs
+            made_at, took = place_of(usual.steps, last.step), max(happened - last.time, 0)
+            came, said = END if is_closed else snapshot.step, place_of(usual.steps, last.next_step)
+            _add(
+                sums,
+                last,
+                _NEXT_ACTIVITY,
+                1.0 * (said != came),
+                1.0 * (usual.next_step[made_at] != came),
             )
+            _add(sums, last, _NEXT_TIME, last.gap - took, usual.gap[made_at] - took)
+        if is_closed and case.sampled_pending_count:
+            sampled, case.sampled_pending_count = case.sampled_pending[0], 0
+            made_at, took = place_of(usual.steps, sampled.step), max(happened - sampled.time, 0)
+            _add(
+                sums,
+                sampled,
+                _REMAINING_TIME,
+                sampled.remaining - took,
+                usual.remaining[made_at] - took,
+            )
+
+        case.last_pending_count = math.isnan(snapshot.ended_at) and not made.baseline
+        last.model, last.step, last.time = version, then.step, snapshot.as_of
+        last.next_step = usual.keys[made.next_steps[0]]
+        last.gap, last.remaining = made.gap[1], made.remaining[1]
+        # One remaining time a case is scored. Its id gives each an equal chance to be that one.
+        if case.last_pending_count and made.id[:4].view(np.uint32)[0] % made.position == 0:
+            case.sampled_pending[0], case.sampled_pending_count = last, 1
+
+
+@inlined
+def _add(sums: Records, pending: Record, task: int, own: float, usual: float) -> None:
+    for each in sums:
+        if not each.scored or (each.version == pending.model and each.task == task):
+            each.version, each.task, each.scored = pending.model, task, each.scored + 1
+            each.own, each.usual = each.own + abs(own), each.usual + abs(usual)
+            return

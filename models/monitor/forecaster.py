@@ -132,7 +132,7 @@ class Forecaster:
         baseline: bool,
     ) -> Estimates:
         """A case that has ended needs no model: it ends here, in no time."""
-        model, running = self._model, clocks.is_running
+        model, running = self._model, np.flatnonzero(clocks.is_running)
         next_steps = np.zeros((len(cases), model.encoder.vocabulary.size))
         next_steps[:, END] = 1
         gap, remaining = np.zeros((2, len(cases), len(PUBLISHED_LEVELS)))
@@ -162,7 +162,7 @@ class Forecaster:
         # The networks are trained apart, but no case ends before its next event.
         gap, remaining = np.minimum(gap, remaining).round(), remaining.round()
         risk = clocks.risk(chance)
-        return Estimates(next_steps, gap, remaining, risk, running & baseline, outcomes)
+        return Estimates(next_steps, gap, remaining, risk, clocks.is_running & baseline, outcomes)
 
     def _ahead(
         self, forecast: Forecast, now: Floats, clocks: Readings, baseline: bool

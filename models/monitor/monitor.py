@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from time import perf_counter
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from forecase.models.case.table import CaseRecords, CaseTable
 from forecase.models.case.update import EVENTS_A_BATCH, CaseUpdater, list_cases
 from forecase.models.distribution import Flags, Floats, Integers
 from forecase.models.model import Model
-from forecase.models.monitor.alerts import Alerts
+from forecase.models.monitor.alerts import AlertMessage, Alerts, decode_alert
 from forecase.models.monitor.delayed_scoring import DelayedScorer, LiveErrors
 from forecase.models.monitor.event_loop import EventLoop
 from forecase.models.monitor.forecaster import Forecaster
@@ -33,7 +32,7 @@ from forecase.models.monitor.predictions import Predictions, Predictor
 from forecase.models.monitor.reasons.explainer import Explainer, Explanation
 from forecase.models.monitor.results import ResultKeeper
 from forecase.models.monitor.snapshot import EVENT, Snapshots, last_snapshots
-from forecase.models.monitor.standings import Standings, has_news, judge, keep_standings
+from forecase.models.monitor.standings import has_news, judge, keep_standings
 from forecase.models.monitor.timers import INSTANT, Timing
 from forecase.models.monitor.watching import without_future_times
 from forecase.models.sla.rule_change import adopt_rules
@@ -44,21 +43,12 @@ logger = logging.getLogger(__name__)
 SILENT_CASES_A_BATCH = 1_024
 
 
-class Assessment(NamedTuple):
-    """Of some snapshots, row for row."""
-
-    predictions: Predictions
-    clocks: Readings
-    risk: Floats
-    standings: Standings
-
-
 @dataclass
 class BatchResult:
     """The messages that a batch gave, and its counts for the metrics."""
 
     parts: list[Predictions] = field(default_factory=list)
-    alerts: list[Alert] = field(default_factory=list)
+    alert_messages: list[AlertMessage] = field(default_factory=list)
     moves: list[Moves] = field(default_factory=list)
     repeats: int = 0
     future_events: int = 0
@@ -71,6 +61,10 @@ class BatchResult:
     def predictions(self) -> list[Prediction]:
         """As a consumer of the topic reads them."""
         return [each for part in self.parts for each in part.decode()]
+
+    @cached_property
+    def alerts(self) -> list[Alert]:
+        return [decode_alert(each.value) for each in self.alert_messages]
 
     @property
     def answered(self) -> int:
@@ -221,32 +215,29 @@ class Monitor:
         self.apply_rules(copies := list(map(copy, cases.values())))
         return last_snapshots(list(cases), CaseTable.of(copies), self._vocabulary)
 
-    def assess(self, snapshots: Snapshots, alerting: bool = False) -> Assessment:
+    def assess(self, snapshots: Snapshots, alerting: bool = False) -> Predictions:
         """Predict and judge some snapshots, and change nothing."""
         states, (as_of, steps) = snapshots.states, (snapshots.rows[e] for e in ("as_of", "step"))
         began_midway, is_over = self.model.began_midway(states), snapshots.rows["is_inferred_end"]
-        checked_at = states.head["scored_at"]
+        checked_at = states.column("scored_at")
         clocks = self.read_clocks(states, as_of, checked_at, is_over, steps, began_midway)
         estimates = self._forecaster.estimate(states, steps, as_of, clocks)
         standings = judge(self.sla, snapshots, clocks, estimates.risk, alerting)
-        predictions = self._predictor.predict(
-            snapshots, clocks, estimates, standings.status, began_midway
-        )
-        return Assessment(predictions, clocks, estimates.risk, standings)
+        return self._predictor.predict(snapshots, clocks, estimates, standings, began_midway)
 
-    def explain(self, assessed: Assessment, targets: Integers) -> list[Explanation]:
+    def explain(self, assessed: Predictions, targets: Integers) -> list[Explanation]:
         """For one target of each snapshot, by its index."""
         risk, everywhere = (
-            assessed.risk[np.arange(len(targets)), targets],
+            assessed.standings["risk"][np.arange(len(targets)), targets],
             np.ones(len(targets), bool),
         )
-        snapshots = assessed.predictions.snapshots
+        snapshots = assessed.snapshots
         return self._explainer.explain(snapshots, targets, assessed.clocks, everywhere, risk)
 
     def likely_paths(self, snapshots: Snapshots) -> list[list[PathStep]]:
         """Each one's steps from here to its end. There are none once it is over."""
-        predictions, clocks, _, _ = self.assess(snapshots)
-        rows = np.flatnonzero(clocks.is_running & ~predictions.rows["baseline"])
+        predictions = self.assess(snapshots)
+        rows = np.flatnonzero(predictions.clocks.is_running & ~predictions.rows["baseline"])
         found = self._forecaster.paths.find(snapshots.states[rows], predictions.decode(rows))
         paths = dict(zip(rows.tolist(), found, strict=True))
         return [paths.get(row, []) for row in range(len(snapshots))]
@@ -278,13 +269,15 @@ class Monitor:
         self, snapshots: Snapshots, batch: CaseRecords, result: BatchResult, alerting: bool
     ) -> None:
         began = perf_counter()
-        predictions, clocks, risk, standings = self.assess(snapshots, alerting)
+        predictions = self.assess(snapshots, alerting)
         result.inference_seconds += perf_counter() - began
         result.parts.append(predictions)
         self._scorer.update(predictions, batch, result.errors)
-        result.alerts += self._alerts.build(predictions, clocks, standings)
-        self._results.update(snapshots, clocks, risk, standings, batch)
-        keep_standings(self.sla, snapshots, clocks, risk, standings, batch.records)
+        result.alert_messages += self._alerts.build(predictions)
+        self._results.update(predictions, batch)
+        keep_standings(
+            batch.records, snapshots.rows, predictions.clocks.rows, predictions.standings
+        )
 
 
 def _find_seeded(events: Sequence[Event], cases: Cases) -> list[int]:

@@ -18,6 +18,7 @@ from forecase.events.json_writer import (
     write_time,
 )
 from forecase.events.messages import Prediction
+from forecase.models.case.packing import head_at
 from forecase.models.case.table import distinct_steps, pieces
 from forecase.models.distribution import UNSEEN, Flags, Floats, Integers
 from forecase.models.features.vocabulary import Vocabulary
@@ -44,11 +45,7 @@ PREDICTION = record_type(
     ("remaining", "i8", (3,)),
     ("expected_end", "f8"),
     ("trigger", "i1"),
-    ("source", "i1"),
-    *((name, "?") for name in ("partial", "baseline", "inferred", "paused", "gone")),
-)
-_TARGET = record_type(
-    ("status", "i8"), ("deadline", "f8"), ("risk", "f8"), ("allowed", "f8"), ("used", "f8")
+    *((name, "?") for name in ("partial", "baseline", "inferred", "gone")),
 )
 
 decode_prediction = msgspec.json.Decoder(Prediction).decode
@@ -93,37 +90,35 @@ class Predictions:
 
     snapshots: Snapshots
     rows: Records
-    targets: Records  # [rows, targets]
+    clocks: Readings
+    standings: Records  # [rows, targets]
     outcomes: Floats  # [rows, named outcomes]
     activities: list[str]
     names: _Names
 
     @cached_property
     def messages(self) -> list[bytes]:
-        return pieces(*self._write(self.rows, self.targets, self.outcomes, b""))
+        return pieces(*self._write(np.arange(len(self.rows)), as_lines=False))
 
     def json_lines(self) -> bytes:
-        return self._write(self.rows, self.targets, self.outcomes, b"\n")[0]
+        return self._write(np.arange(len(self.rows)), as_lines=True)[0]
 
-    def decode(self, chosen: Integers | slice = slice(None)) -> list[Prediction]:
-        own = self.rows[chosen], self.targets[chosen], self.outcomes[chosen]
-        return list(map(decode_prediction, pieces(*self._write(*own, b""))))
+    def decode(self, chosen: Integers | None = None) -> list[Prediction]:
+        messages = self.messages if chosen is None else self.messages_of(chosen)
+        return list(map(decode_prediction, messages))
+
+    def messages_of(self, chosen: Integers) -> list[bytes]:
+        return pieces(*self._write(np.ascontiguousarray(chosen), as_lines=False))
 
     @cached_property
     def _texts(self) -> tuple[_Texts, _Texts]:
         return _Texts.as_json(self.snapshots.case_ids), _Texts.as_json(self.activities)
 
-    def _write(
-        self, rows: Records, targets: Records, outcomes: Floats, ending: bytes
-    ) -> tuple[bytes, Integers]:
-        (cases, activities), names = self._texts, self.names
-        own = (cases, "case"), (activities, "activity"), (names.steps, "next_steps")
-        size = sum(np.diff(texts.bounds)[rows[field]].sum() for texts, field in own)
-        shared = sum(len(each.joined) for each in (names.version, names.targets, names.outcomes))
-        entries = targets.shape[1] + outcomes.shape[1]
-        size += len(rows) * (_MESSAGE_BYTES + shared + entries * _ENTRY_BYTES)
-        out, bounds = np.empty(size, np.uint8), np.zeros(len(rows) + 1, np.int64)
-        _write_all(names, cases, activities, rows, targets, outcomes, bool(ending), out, bounds)
+    def _write(self, chosen: Integers, as_lines: bool) -> tuple[bytes, Integers]:
+        given = self.names, *self._texts, self.rows, self.clocks.rows, self.standings, self.outcomes
+        size = _most_bytes(self.names, *self._texts, self.rows, chosen)
+        out, bounds = np.empty(size, np.uint8), np.zeros(len(chosen) + 1, np.int64)
+        _write_all(*given, chosen, as_lines, out, bounds)
         return out[: bounds[-1]].tobytes(), bounds
 
 
@@ -141,33 +136,17 @@ class Predictor:
         snapshots: Snapshots,
         clocks: Readings,
         estimates: Estimates,
-        statuses: Integers,
+        standings: Records,
         began_midway: Flags,
     ) -> Predictions:
-        rows, taken, head = (
-            np.empty(len(snapshots), PREDICTION),
-            snapshots.rows,
-            snapshots.states.head,
-        )
-        for name in ("case", "as_of", "trigger"):
-            rows[name] = taken[name]
-        rows["position"], rows["gone"] = head["position"], head["is_gone"]
+        rows, states = np.empty(len(snapshots), PREDICTION), snapshots.states
         activities, rows["activity"] = name_activities(self._vocabulary, snapshots)
         rows["gap"], rows["remaining"] = estimates.gap, estimates.remaining
-        ahead = taken["as_of"] + estimates.remaining[:, 1]
-        rows["expected_end"] = np.where(taken["trigger"] == CLOSED, taken["ended_at"], ahead)
-        rows["source"], rows["paused"] = clocks.source[:, 0], clocks.phase[:, 0] == Phase.PAUSED
         rows["partial"], rows["baseline"] = began_midway, estimates.is_baseline
-        rows["inferred"] = taken["is_inferred_end"]
-        _list_likeliest(estimates.next_steps, rows)
+        _fill(rows, snapshots.rows, states.packed, states.starts, estimates.next_steps)
         rows["id"] = _ids(rows, _Texts.of(map(str.encode, snapshots.case_ids)))
-
-        targets = np.empty(statuses.shape, _TARGET)
-        targets["status"], targets["risk"] = statuses, estimates.risk
-        for name in ("deadline", "allowed", "used"):
-            targets[name] = getattr(clocks, name)
         outcomes = np.ascontiguousarray(estimates.outcomes)
-        return Predictions(snapshots, rows, targets, outcomes, activities, self._names)
+        return Predictions(snapshots, rows, clocks, standings, outcomes, activities, self._names)
 
 
 def name_activities(vocabulary: Vocabulary, snapshots: Snapshots) -> tuple[list[str], Integers]:
@@ -198,8 +177,14 @@ def _write_id_sources(
 
 
 @compiled
-def _list_likeliest(next_steps: Floats, rows: Records) -> None:
+def _fill(
+    rows: Records, snapshots: Records, packed: Bytes, starts: Integers, next_steps: Floats
+) -> None:
     for number, row in enumerate(rows):
+        own, case = snapshots[number], head_at(packed, starts[number])
+        row.case, row.as_of, row.trigger = own.case, own.as_of, own.trigger
+        row.position, row.gone, row.inferred = case.position, case.is_gone, own.is_inferred_end
+        row.expected_end = own.ended_at if own.trigger == CLOSED else own.as_of + row.remaining[1]
         steps, shares = row.next_steps, row.probabilities
         for place in range(LISTED_ACTIVITIES):
             steps[place], shares[place] = 0, -1.0
@@ -216,19 +201,42 @@ def _list_likeliest(next_steps: Floats, rows: Records) -> None:
 
 
 @compiled
+def _most_bytes(
+    names: _Names, case_ids: _Texts, activities: _Texts, rows: Records, chosen: Integers
+) -> int:
+    size = _MESSAGE_BYTES + len(names.version.joined)
+    for texts in (names.targets, names.outcomes):
+        size += len(texts.joined) + len(texts.bounds) * _ENTRY_BYTES
+    size *= len(chosen)
+    for number in chosen:
+        size += _length(case_ids, rows[number].case) + _length(activities, rows[number].activity)
+        for step in rows[number].next_steps:
+            size += _length(names.steps, step)
+    return size
+
+
+@inlined
+def _length(texts: _Texts, place: int) -> int:
+    return texts.bounds[place + 1] - texts.bounds[place]
+
+
+@compiled
 def _write_all(
     names: _Names,
     case_ids: _Texts,
     activities: _Texts,
     rows: Records,
-    targets: Records,
+    readings: Records,
+    standings: Records,
     outcomes: Floats,
+    chosen: Integers,
     as_lines: bool,
     out: Bytes,
     bounds: Integers,
 ) -> None:
-    for number, row in enumerate(rows):
-        at = write(out, bounds[number], b'{"id":"')
+    for done, number in enumerate(chosen):
+        row, clock = rows[number], readings[number, 0]
+        at = write(out, bounds[done], b'{"id":"')
         for byte in row.id:
             out[at], out[at + 1], at = _HEX_DIGITS[byte >> 4], _HEX_DIGITS[byte & 15], at + 2
         at = _write_text(out, write(out, at, b'","trigger":'), names.triggers, row.trigger)
@@ -240,18 +248,18 @@ def _write_all(
         at = _write_quantiles(out, write(out, at, b',"next_event_seconds":'), row.gap)
         at = _write_quantiles(out, write(out, at, b',"remaining_seconds":'), row.remaining)
         at = write_time(out, write(out, at, b',"expected_end":'), row.expected_end)
-        at = write_time(out, write(out, at, b',"deadline":'), targets[number, 0].deadline)
-        at = _write_text(out, write(out, at, b',"deadline_source":'), names.sources, row.source)
-        at = write_share(out, write(out, at, b',"deadline_risk":'), targets[number, 0].risk)
+        at = write_time(out, write(out, at, b',"deadline":'), clock.deadline)
+        at = _write_text(out, write(out, at, b',"deadline_source":'), names.sources, clock.source)
+        at = write_share(out, write(out, at, b',"deadline_risk":'), standings[number, 0].risk)
         at = _write_text(out, write(out, at, b',"model":'), names.version, 0)
         at = write(out, at, b',"partial":true') if row.partial else at
         at = write(out, at, b',"baseline":true') if row.baseline else at
         at = write(out, at, b',"inferred":true') if row.inferred else at
-        at = write(out, at, b',"paused":true') if row.paused else at
+        at = write(out, at, b',"paused":true') if clock.phase == Phase.PAUSED else at
         at = write(out, at, b',"gone":true') if row.gone else at
-        at = _write_targets(out, at, names, targets[number])
+        at = _write_targets(out, at, names, readings[number], standings[number])
         at = _write_outcomes(out, at, names.outcomes, outcomes[number], row.gone)
-        bounds[number + 1] = write(out, at, b"}\n" if as_lines else b"}")
+        bounds[done + 1] = write(out, at, b"}\n" if as_lines else b"}")
 
 
 @inlined
@@ -273,19 +281,21 @@ def _write_quantiles(out: Bytes, at: int, seconds: Integers) -> int:
 
 
 @inlined
-def _write_targets(out: Bytes, start: int, names: _Names, targets: Records) -> int:
+def _write_targets(
+    out: Bytes, start: int, names: _Names, clocks: Records, standings: Records
+) -> int:
     at = start
-    for index in range(1, len(targets)):
-        own = targets[index]
+    for index in range(1, len(clocks)):
+        own, clock = standings[index], clocks[index]
         if own.status != ABSENT:
             at = write(out, at, b',"targets":{' if at == start else b",")
             at = write(out, _write_text(out, at, names.targets, index), b':{"status":')
             at = write(out, _write_text(out, at, names.statuses, own.status), b',"deadline":')
             at = write_share(
-                out, write(out, write_time(out, at, own.deadline), b',"risk":'), own.risk
+                out, write(out, write_time(out, at, clock.deadline), b',"risk":'), own.risk
             )
-            at = write_integer(out, write(out, at, b',"allowed_seconds":'), round(own.allowed))
-            at = write_integer(out, write(out, at, b',"used_seconds":'), round(own.used))
+            at = write_integer(out, write(out, at, b',"allowed_seconds":'), round(clock.allowed))
+            at = write_integer(out, write(out, at, b',"used_seconds":'), round(clock.used))
             at = write(out, at, b"}")
     return at if at == start else write(out, at, b"}")
 

@@ -5,31 +5,35 @@ or removed when a case is reopened or corrected, so that no result is counted tw
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from forecase.compiled import Bytes, Record, Records, compiled, record_type
+from forecase.compiled import Bytes, Record, Records, compiled, inlined, record_type
 from forecase.events.messages import Alert
 from forecase.models.case.hashing import fingerprint
 from forecase.models.case.layout import MAX_RISKS
+from forecase.models.case.packing import clock_at, head_at
 from forecase.models.case.state import Case, Result
 from forecase.models.case.table import CaseRecords
-from forecase.models.distribution import Floats
-from forecase.models.monitor.snapshot import EVENT, Snapshots
-from forecase.models.monitor.standings import Standings
+from forecase.models.monitor.predictions import Predictions
+from forecase.models.monitor.snapshot import EVENT
 from forecase.models.sla.clock import NO_DEADLINE
-from forecase.models.sla.status import ABSENT, AT_RISK, CANCELLED, MISSED, STATUSES, Readings
+from forecase.models.sla.status import ABSENT, AT_RISK, CANCELLED, MISSED, STATUSES
 from forecase.models.sla.targets import Phase, Sla, comparable
 
-# What one snapshot means for one target, and then what its case had noted by then.
-_ENTRY = record_type(
-    ("case", "i8"),
-    ("is_scored", "?"),
+# A snapshot and target at which a result is reached or may be undone, and what was noted by then.
+_CHANGE = record_type(
+    ("row", "i8"),
+    ("target", "i8"),
     ("is_result", "?"),
-    ("percent", "u1"),
-    ("notice", "f8"),  # NaN if it gives no warning
+    ("status", "i8"),
+    ("stopped", "f8"),
+    ("allowed", "i8"),
+    ("used", "i8"),
+    ("was_watched", "?"),
+    ("notice", "f8"),
     ("risks", "i8"),
 )
 _STATUSES = [*STATUSES, "unknown"]
@@ -43,94 +47,85 @@ class ResultKeeper:
         named = [[each.rpartition("=")[0] for each in t.rules.allowed_by] for t in sla.targets]
         self._priorities = [{comparable(each): each for each in own} for own in named]
 
-    def update(
-        self,
-        snapshots: Snapshots,
-        clocks: Readings,
-        risk: Floats,
-        standings: Standings,
-        batch: CaseRecords,
-    ) -> None:
-        taken, entries = snapshots.rows[:, None], np.empty(risk.shape, _ENTRY)
-        is_agreed, is_open = clocks.applies & (clocks.source != NO_DEADLINE), clocks.is_open
-        may_differ = standings.is_changed | taken["is_late"]
-        is_warning = standings.is_news & (standings.alerted == AT_RISK)
-        entries["case"], entries["percent"] = taken["case"], np.rint(risk * 100)
-        entries["is_scored"] = (taken["trigger"] == EVENT) & is_agreed & is_open & ~clocks.is_late
-        entries["is_result"] = is_result = may_differ & is_agreed & ~is_open
-        entries["notice"] = np.where(is_warning, np.rint(clocks.deadline - taken["as_of"]), np.nan)
-        percents = np.empty((is_result.sum(), MAX_RISKS), np.uint8)
-        _note_risks(batch.records, entries, percents)
-
-        chosen = np.nonzero(may_differ)
-        results = self._results(snapshots, clocks, standings, entries, percents)
-        own = (each.tolist() for each in (entries["case"][chosen], chosen[1], is_result[chosen]))
-        for row, index, is_over in zip(*own, strict=True):
-            case = batch.cases[row]
-            if is_over:
-                _note(case, next(results))
-            elif case.results:
-                name = self._sla.names[index]
-                case.results = tuple(each for each in case.results if each.target != name)
-
-    def _results(
-        self,
-        snapshots: Snapshots,
-        clocks: Readings,
-        standings: Standings,
-        entries: Records,
-        percents: Bytes,
-    ) -> Iterator[Result]:
-        rows, targets = own = np.nonzero(entries["is_result"])
-        then, status, sla = snapshots.states[rows], standings.status[own], self._sla
-        status[(status == ABSENT) & (clocks.phase[own] == Phase.CANCELLED)] = CANCELLED
-        # Its start was not seen, but what was seen took too long.
-        status[(status == ABSENT) & clocks.is_late[own] & ~then.head["needs_seeding"]] = MISSED
-        clock = then.clocks(len(sla.targets))[np.arange(len(rows)), targets]
-        is_inferred = clock["phase"] < Phase.STOPPED
-        values = [then.attribute(each.rules.by or "") for each in sla.targets]
-        indices, noted = targets.tolist(), entries[own]
-        yield from map(
-            Result,
-            [sla.names[index] for index in indices],
-            [_STATUSES[each] for each in status.tolist()],
-            np.where(is_inferred, then.head["time"], clock["since"]).tolist(),
-            *np.rint([clocks.allowed[own], clocks.used[own]]).astype(np.int64).tolist(),
-            then.labels(self._label_names),
-            [self._priority(index, values[index][at]) for at, index in enumerate(indices)],
-            then.head["live"].tolist(),
-            [None if math.isnan(each) else int(each) for each in noted["notice"].tolist()],
-            [
-                each[:count]
-                for each, count in zip(map(bytes, percents), noted["risks"].tolist(), strict=True)
-            ],
+    def update(self, predictions: Predictions, batch: CaseRecords) -> None:
+        snapshots, standings = predictions.snapshots, predictions.standings
+        changes, percents = (
+            np.empty(standings.size, _CHANGE),
+            np.empty((standings.size, MAX_RISKS), np.uint8),
         )
-
-    def _priority(self, index: int, value: str) -> str:
-        return value and self._priorities[index].get(comparable(value), "")
+        given = snapshots.rows, snapshots.states.packed, predictions.clocks.rows, standings
+        changes = changes[: _note_risks(batch.records, *given, changes, percents)]
+        if not len(changes):
+            return
+        then, sla = snapshots.states[changes["row"]], self._sla
+        labels = then.labels(self._label_names)
+        values = [then.attribute(each.rules.by) if each.rules.by else None for each in sla.targets]
+        cases = map(batch.cases.__getitem__, snapshots.rows["case"][changes["row"]].tolist())
+        for at, (case, change) in enumerate(zip(cases, changes.tolist(), strict=True)):
+            _, index, is_result, status, stopped, allowed, used, was_watched, notice, risks = change
+            name, own = sla.names[index], values[index]
+            if is_result:
+                priority = self._priorities[index].get(comparable(own[at]), "") if own else ""
+                outcome = name, _STATUSES[status], stopped, allowed, used, labels[at], priority
+                notice, noted = None if math.isnan(notice) else round(notice), percents[at, :risks]
+                _note(case, Result(*outcome, was_watched, notice, noted.tobytes()))
+            elif case.results:
+                case.results = tuple(each for each in case.results if each.target != name)
 
 
 @compiled
-def _note_risks(cases: Records, entries: Records, percents: Bytes) -> None:
-    """Each entry that is a result gets its target's first warning, and a row of `percents`."""
-    results = 0
-    for row in range(entries.shape[0]):
-        for index in range(entries.shape[1]):
-            entry = entries[row, index]
-            case = cases[entry.case]
-            standing, key = case.standings[index], case.standings[index].target & 0xFFFF
-            if entry.is_scored and case.risks_count < MAX_RISKS:
+def _note_risks(
+    cases: Records,
+    snapshots: Records,
+    packed: Bytes,
+    readings: Records,
+    standings: Records,
+    changes: Records,
+    percents: Bytes,
+) -> int:
+    """And each target's first warning. Returns how many changes there are, each with `percents`."""
+    count = 0
+    for row, snapshot in enumerate(snapshots):
+        case, then = cases[snapshot.case], head_at(packed, snapshot.start)
+        for index, own in enumerate(standings[row]):
+            clock, kept = readings[row, index], case.standings[index]
+            key, is_agreed = kept.target & 0xFFFF, clock.applies and clock.source != NO_DEADLINE
+            is_scored = (
+                snapshot.trigger == EVENT and is_agreed and clock.is_open and not clock.is_late
+            )
+            if is_scored and case.risks_count < MAX_RISKS:
                 risk, case.risks_count = case.risks[case.risks_count], case.risks_count + 1
-                risk.target, risk.percent = key, entry.percent
-            if math.isnan(standing.notice):
-                standing.notice = entry.notice
-            if entry.is_result:
-                entry.notice, entry.risks = standing.notice, 0
-                for risk in case.risks[: case.risks_count]:
-                    if risk.target == key:
-                        percents[results, entry.risks] = risk.percent
-                        entry.risks += 1
-                results += 1
+                risk.target, risk.percent = key, round(own.risk * 100)
+            if own.is_news and own.alerted == AT_RISK and math.isnan(kept.notice):
+                kept.notice = clock.deadline - snapshot.as_of
+            if not (own.is_changed or snapshot.is_late):
+                continue
+            change, stored = changes[count], clock_at(packed, snapshot.start, index)
+            change.row, change.target, change.is_result = (
+                row,
+                index,
+                is_agreed and not clock.is_open,
+            )
+            change.status, change.risks = _result_status(own.status, clock, then), 0
+            # A clock that has not stopped belongs to a case whose end was inferred.
+            change.stopped = stored.since if stored.phase >= Phase.STOPPED else then.time
+            change.allowed, change.used = round(clock.allowed), round(clock.used)
+            change.was_watched, change.notice = then.live, kept.notice
+            for risk in case.risks[: case.risks_count]:
+                if risk.target == key:
+                    percents[count, change.risks] = risk.percent
+                    change.risks += 1
+            count += 1
+    return count
+
+
+@inlined
+def _result_status(status: int, clock: Record, case: Record) -> int:
+    if status == ABSENT and clock.phase == Phase.CANCELLED:
+        return CANCELLED
+    if status == ABSENT and clock.is_late and not case.needs_seeding:
+        return MISSED  # its start was not seen, but what was seen took too long
+    return status
 
 
 def _note(case: Case, result: Result) -> None:

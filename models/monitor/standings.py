@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecase.compiled import Records
+from forecase.compiled import Bytes, Record, Records, compiled, inlined, record_type
 from forecase.events.messages import Status
+from forecase.models.case.packing import head_at, standing_at
 from forecase.models.case.state import Case
 from forecase.models.distribution import Flags, Floats, Integers
 from forecase.models.monitor.snapshot import Snapshots
@@ -18,84 +19,91 @@ from forecase.models.sla.status import (
     OVERDUE,
     STATUSES,
     Readings,
-    alert_levels,
-    carry_forward,
+    next_level,
+    status_of,
 )
 from forecase.models.sla.targets import Sla
 
 # By status: overdue, at risk, fine, paused, and then those that are not open.
 _URGENCY = np.array([4, 6, 8, 2, 0, 0, 0, 0])
 
-
-class Standings(NamedTuple):
-    """Each is [snapshots, targets]."""
-
-    status: Integers
-    level: Integers
-    alerted: Integers  # the level that has been announced
-    is_news: Flags  # it is announced with this snapshot
-    is_changed: Flags  # the status is not that of the case's snapshot before
+_JUDGEMENT = record_type(
+    ("risk", "f8"),
+    ("status", "i1"),
+    ("level", "i1"),
+    ("alerted", "i1"),  # the level that has been announced
+    ("is_news", "?"),  # it is announced with this snapshot
+    ("is_changed", "?"),  # the status is not that of the case's snapshot before
+)
 
 
 def judge(
     sla: Sla, snapshots: Snapshots, clocks: Readings, risk: Floats, alerting: bool
-) -> Standings:
-    """Without `alerting`, a change stays to be announced at the case's next snapshot."""
-    case, head = snapshots.rows["case"], snapshots.states.head
-    order = case.argsort(kind="stable")
-    is_first = np.diff(case[order], prepend=-1) != 0
-    stored = snapshots.states[order].standings(len(sla.targets))
-    is_live = head["live"][order, None]
-    is_delayed = (snapshots.rows["as_of"] < head["scored_at"])[order, None]
-
-    thresholds = np.array([each.rules.threshold for each in sla.targets])
-    level = alert_levels(
-        clocks.verdict[order], risk[order], thresholds, is_first, stored["level"], is_delayed
-    )
-    back = np.empty_like(order)
-    back[order] = np.arange(len(order))
-    status = clocks.statuses(level[back])
-
-    def previous(values: Integers, field: str) -> Integers:
-        return np.where(is_first[:, None], stored[field], np.roll(values, 1, axis=0))
-
-    # A result is news only as it is reached, and a deadline that is made up never is.
-    is_changed = status[order] != previous(status[order], "status")
-    is_old_result = (status[order] >= MET) & ~is_changed
-    worth_telling = np.where(clocks.source[order] == NO_DEADLINE, FINE, level)
-    # How a target stood midway through an export is no news either.
-    is_superseded = snapshots.rows["is_superseded"][order, None]
-    can_tell = is_live & alerting & ~is_old_result & ~(is_superseded & (status[order] < MET))
-    alerted = carry_forward(worth_telling, can_tell, is_first, stored["alerted"])
-    is_news = alerted != previous(alerted, "alerted")
-    return Standings(status, level[back], alerted[back], is_news[back], is_changed[back])
+) -> Records:
+    """[snapshots, targets]. Without `alerting`, a change waits for the case's next snapshot."""
+    standings, last = np.empty(risk.shape, _JUDGEMENT), np.full(len(snapshots.case_ids), -1)
+    standings["risk"], states = risk, snapshots.states
+    given = snapshots.rows, states.packed, states.starts, clocks.rows
+    _judge_all(sla.table.targets, *given, alerting, last, standings)
+    return standings
 
 
-def keep_standings(
-    sla: Sla,
-    snapshots: Snapshots,
-    clocks: Readings,
-    risk: Floats,
-    standings: Standings,
-    cases: Records,
+@compiled
+def _judge_all(
+    targets: Records,
+    snapshots: Records,
+    packed: Bytes,
+    starts: Integers,
+    readings: Records,
+    alerting: bool,
+    last: Integers,
+    standings: Records,
 ) -> None:
-    """Note each case's last standings in its state."""
-    own, from_end = np.unique(snapshots.rows["case"][::-1], return_index=True)
-    rows = len(snapshots) - 1 - from_end
-    status, risk = standings.status[rows], np.rint(risk[rows] * 10_000)
-    records = cases["standings"][:, : len(sla.targets)]
-    records["status"][own], records["risk"][own] = status, risk
-    records["level"][own], records["alerted"][own] = standings.level[rows], standings.alerted[rows]
+    for row, snapshot in enumerate(snapshots):
+        case, previous = head_at(packed, starts[row]), last[snapshot.case]
+        last[snapshot.case], is_delayed = row, snapshot.as_of < case.scored_at
+        for index, target in enumerate(targets):
+            own, clock = standings[row, index], readings[row, index]
+            if previous < 0:
+                status, level, alerted = _as_of(standing_at(packed, starts[row], index))
+            else:
+                status, level, alerted = _as_of(standings[previous, index])
+            own.level = next_level(level, clock.verdict, own.risk, target.threshold, is_delayed)
+            own.status = status_of(clock, own.level)
+            own.is_changed, own.alerted = own.status != status, alerted
+            # A result is news only as it is reached. How a target stood midway through an export
+            # is none, and neither is a deadline that is made up.
+            can_tell = own.is_changed if own.status >= MET else not snapshot.is_superseded
+            if can_tell and case.live and alerting:
+                own.alerted = FINE if clock.source == NO_DEADLINE else own.level
+            own.is_news = own.alerted != alerted
 
-    urgency = _URGENCY[status]
-    if len(sla.targets) > 1:  # beside agreed targets, a made-up deadline counts for nothing
-        urgency[clocks.source[rows] == NO_DEADLINE] = 0
-    lead = np.arange(len(rows)), (10_000 * urgency + risk * (urgency > 0)).argmax(axis=1)
-    # With none open, a case that has ended stands as its default target did.
-    counts = (urgency[lead] > 0) | ~clocks.is_running[rows]
-    status = np.where(status < MET, status, (status == MISSED) * OVERDUE)
-    cases["lead"][own], cases["status"][own] = lead[1], np.where(counts, status[lead], FINE)
-    cases["risk"][own] = np.where(counts, risk[lead], 0)
+
+@inlined
+def _as_of(standing: Record) -> tuple[int, int, int]:
+    return standing.status, standing.level, standing.alerted
+
+
+@compiled
+def keep_standings(
+    cases: Records, snapshots: Records, readings: Records, standings: Records
+) -> None:
+    """Note each case's last standings in its state, and the target that needs attention most."""
+    for row, snapshot in enumerate(snapshots):
+        case, most = cases[snapshot.case], (-1, 0.0)
+        for index, own in enumerate(standings[row]):
+            kept = case.standings[index]
+            kept.status, kept.level, kept.alerted = _as_of(own)
+            kept.risk, urgency = round(own.risk * 10_000), _URGENCY[own.status]
+            if case.standings_count > 1 and readings[row, index].source == NO_DEADLINE:
+                urgency = 0  # beside agreed targets, a made-up deadline counts for nothing
+            if (urgency, own.risk * (urgency > 0)) > most:
+                case.lead, most = index, (urgency, own.risk * (urgency > 0))
+        lead, case.status, case.risk = case.standings[case.lead], FINE, 0
+        # With none open, a case that has ended stands as its default target did.
+        if most[0] or not readings[row, 0].is_running:
+            case.status = lead.status if lead.status < MET else OVERDUE * (lead.status == MISSED)
+            case.risk = lead.risk
 
 
 class Standing(NamedTuple):

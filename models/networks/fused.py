@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from forecase.models.features.layout import CODES, Features
+from forecase.models.features.layout import CODES, Features, side_by_side
 from forecase.models.networks import fused_steps as steps
 from forecase.models.networks.cgan import Generator
 from forecase.models.networks.cqrnn import AttBiCqrnn
@@ -34,10 +34,10 @@ class FusedEnsemble:
         sizes, parts = networks.sizes.outputs, networks.architecture.parts
         self._width = sum(sizes.values())
         totals = {task: sum(part.weights.get(task, 0) for part in parts) for task in sizes}
-        columns = _slices(sizes)
+        columns = networks.sizes.output_columns
         self._parts = []
         for network, part in zip(networks.parts, parts, strict=True):
-            own = _slices({task: sizes[task] for task in part.weights})
+            own = side_by_side({task: sizes[task] for task in part.weights})
             tasks = [
                 (own[task], each / totals[task], columns[task])
                 for task, each in part.weights.items()
@@ -151,13 +151,6 @@ class _Head:
         hidden = torch.addmm(self._hidden_bias, joined, self._hidden)
         steps.add_silu(own.reshape(-1), hidden.numpy().reshape(-1))
         return (self._out @ joined.T).numpy()
-
-
-def _slices(sizes: dict[str, int]) -> dict[str, slice]:
-    ends = np.cumsum(list(sizes.values())).tolist()
-    return {
-        task: slice(end - size, end) for (task, size), end in zip(sizes.items(), ends, strict=True)
-    }
 
 
 def _array(weights: Tensor) -> Features:

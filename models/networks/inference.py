@@ -47,15 +47,15 @@ class Inference:
     def __init__(self, networks: Ensemble) -> None:
         is_on_gpu = next(networks.parameters()).is_cuda
         self._pass = GpuPass(networks) if is_on_gpu else CpuPass(networks)
-        self._tasks = list(networks.sizes.outputs)
-        self._cuts = np.cumsum(list(networks.sizes.outputs.values()))[:-1].tolist()
+        self._columns = networks.sizes.output_columns
+        self._width = sum(networks.sizes.outputs.values())
 
     def run(self, features: Features) -> dict[str, Features]:
-        """For each task, the probabilities of its steps or bins."""
-        rows = self._pass.rows
-        parts = [self._pass(features[at : at + rows]) for at in range(0, len(features), rows)]
-        outputs = np.split(np.ascontiguousarray(np.concatenate(parts)), self._cuts, axis=1)
-        return dict(zip(self._tasks, outputs, strict=True))
+        """For each task, the probabilities of its steps or bins. A column's lie together."""
+        outputs, rows = np.empty((self._width, len(features)), np.float32).T, self._pass.rows
+        for at in range(0, len(features), rows):
+            outputs[at : at + rows] = self._pass(features[at : at + rows])
+        return {task: outputs[:, columns] for task, columns in self._columns.items()}
 
 
 def pick_device(name: str) -> torch.device:

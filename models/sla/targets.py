@@ -40,6 +40,9 @@ _TARGET = record_type(
     ("attributes_key", "u4"),
     ("allowed", "f8"),
     ("by", "i8"),
+    ("threshold", "f8"),
+    ("has_start", "?"),
+    ("has_stop", "?"),
     *((f"{end}_{name}", "i8") for name in _RANGES for end in ("first", "last")),
 )
 _CONDITION = record_type(("name", "i8"), ("match", "u4"))
@@ -125,7 +128,15 @@ class Target:
         when = [(text_key(name), match_key(e)) for name, own in self._when.items() for e in own]
         times = [(match_key(value), each) for value, each in self._allowed_by.items() if by]
         rows = [self.calendar.hours, np.array(when, _CONDITION), np.array(times, _ALLOWANCE)]
-        return (self.key, self.activities_key, self.attributes_key, self._allowed, by), rows
+        keys, rules = (self.key, self.activities_key, self.attributes_key), self.rules
+        return (
+            *keys,
+            self._allowed,
+            by,
+            rules.threshold,
+            bool(rules.start),
+            bool(rules.stop),
+        ), rows
 
     def unmatched(self, values: Iterable[str]) -> list[str]:
         """Those values of its `by` attribute for which no time of their own is named."""

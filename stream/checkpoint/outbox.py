@@ -40,7 +40,7 @@ def read_outbox(store: Store) -> list[tuple[str, OutboxEntry]]:
 
 def encode_result(result: BatchResult) -> list[TopicBatch]:
     keys = [each for part in result.parts for each in part.snapshots.case_id_of_each()]
-    alerts = [each.case_id for each in result.alerts], list(map(_encode, result.alerts))
+    alerts = [e.case_id for e in result.alert_messages], [e.value for e in result.alert_messages]
     return [
         TopicBatch("predictions", keys, [each for part in result.parts for each in part.messages]),
         TopicBatch("alerts", *alerts),

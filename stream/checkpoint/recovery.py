@@ -8,15 +8,16 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
-from forecase.events.messages import Alert
 from forecase.models.case.hashing import fingerprint
 from forecase.models.case.table import CaseRecords
-from forecase.models.monitor.monitor import BatchResult, Monitor
+from forecase.models.monitor.alerts import decode_alert
+from forecase.models.monitor.monitor import Monitor
 from forecase.models.monitor.results import notice_of, restore_alerts
 from forecase.models.sla.status import ALERT_KINDS
 from forecase.stream.checkpoint.committer import Committer
@@ -30,8 +31,6 @@ from forecase.stream.state.transaction import CaseTransaction
 logger = logging.getLogger(__name__)
 
 CASES_A_COMMIT = 2_048
-
-_decode = msgspec.json.Decoder(Alert).decode
 
 
 class Alerted(NamedTuple):
@@ -60,7 +59,7 @@ def finish_rebuild(
     times = timers_fired_until(committer.latest.rebuild.values())
     while due := due_cases(store, range(SHARDS), *times, CASES_A_COMMIT):
         transaction = CaseTransaction.begin(store, due)
-        alerts = BatchResult(alerts=monitor.check(transaction.cases, *times).alerts)
+        alerts = replace(monitor.check(transaction.cases, *times), parts=[])
         changes = transaction.prepare(monitor, keep_closed)
         committer.commit(committer.prepare(changes, encode_result(alerts)))
         on_progress()
@@ -79,7 +78,7 @@ def last_alerts(topics: Topics, on_progress: Callable[[], None]) -> Iterator[dic
         on_progress()
         for record in records:
             with suppress(msgspec.DecodeError):
-                alert = _decode(record.value or b"")
+                alert = decode_alert(record.value or b"")
                 ordered = alert.position, alert.as_of.timestamp(), ALERT_KINDS.index(alert.kind)
                 own, key = last[alert.case_id], fingerprint(alert.target)
                 own[key] = max(ordered, own.get(key, ordered))

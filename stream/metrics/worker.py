@@ -117,7 +117,9 @@ class Metrics:
             self._baselines.inc(int(rows["baseline"].sum()))
             is_first = (rows["position"] == 1) & (rows["trigger"] == EVENT)
             self._partial.inc(int((rows["partial"] & is_first).sum()))
-        for key, count in Counts([(each.kind, each.target) for each in result.alerts]).items():
+        for key, count in Counts(
+            [(each.kind, each.target) for each in result.alert_messages]
+        ).items():
             self._alerts.labels(*key).inc(count)
         self._inference.observe(result.inference_seconds)
         self._accuracy.add(result.errors)

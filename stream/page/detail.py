@@ -55,7 +55,7 @@ def look_up(desk: Desk, store: Store, case_id: str) -> Detail:
     ended: datetime | None = None if case.ended_at is None else to_datetime(case.ended_at)
     present = as_of_now(monitor, {case_id: case}, desk.now)[case_id]
     checked = monitor.last_snapshots({case_id: case})
-    (forecast,) = monitor.assess(checked).predictions.decode()
+    (forecast,) = monitor.assess(checked).decode()
     assessed = monitor.assess(monitor.last_snapshots({case_id: present}))
     ((reasons, _),) = monitor.explain(assessed, np.array([present.lead]))
     if case.is_taken_as_finished:

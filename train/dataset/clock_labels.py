@@ -9,7 +9,7 @@ from forecase.config.targets import DEFAULT_THRESHOLD, TargetRules
 from forecase.events.event import LATEST
 from forecase.models.distribution import Flags, Floats, Integers
 from forecase.models.features.encoder import Encoding
-from forecase.models.sla.status import working_time
+from forecase.models.sla.status import time_used
 from forecase.models.sla.targets import CASE, Phase, Sla
 from forecase.train.dataset.prefixes import Prefixes
 
@@ -79,8 +79,8 @@ class ClockLabeller:
         # A case that was reopened may be open again, though this run of it is over.
         case_is_over = over & (prefixes.ended[final] | (final == prefixes.last_rows[rows]))
         last_seen = np.where(case_is_over, prefixes.time[final], until)
-        used, _ = working_time(self.sla, prefixes.clocks[rows], now)
-        used_in_all, _ = working_time(self.sla, prefixes.clocks[final], last_seen)
+        used = time_used(self.sla, prefixes.clocks[rows], now)
+        used_in_all = time_used(self.sla, prefixes.clocks[final], last_seen)
 
         def of_clock(index: int) -> TimeLeftLabels:
             target = self.sla.until_end if index == CASE else self.sla.targets[index]

@@ -31,10 +31,10 @@ def score_thresholds(
     cases, case = snapshots[is_first], is_first.cumsum() - 1
     late, on_time = cases["late"].to_numpy(bool), cases["on_time"].to_numpy(bool)
     # Checks fall on round shares of the time allowed, which rounding must not put just short.
-    verdict, signal = snapshots[["verdict"]].to_numpy(), snapshots[[by]].to_numpy(float).round(6)
+    verdict, signal = snapshots["verdict"].to_numpy(), snapshots[by].to_numpy(float).round(6)
 
     def score(threshold: float) -> ThresholdScore:
-        is_warned = alert_levels(verdict, signal, threshold, is_first)[:, 0] == AT_RISK
+        is_warned = alert_levels(verdict, signal, threshold, is_first) == AT_RISK
         warned_at = np.full(len(cases), np.inf)
         np.minimum.at(warned_at, case[is_warned], snapshots["as_of"].to_numpy(float)[is_warned])
         notice = (cases["last_deadline"].to_numpy() - warned_at)[late & np.isfinite(warned_at)]

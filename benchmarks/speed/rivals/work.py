@@ -98,4 +98,4 @@ class Work:
     def answer(self, moments: Sequence[Moment]) -> list[bytes]:
         case_ids, vocabulary = [each for each, _ in moments], self.model.encoder.vocabulary
         snapshots = last_snapshots(case_ids, self.table(moments), vocabulary)
-        return self._monitor.assess(snapshots).predictions.messages
+        return self._monitor.assess(snapshots).messages

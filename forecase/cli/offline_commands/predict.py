@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 
 import click
-import msgspec
 
 from forecase.cli.console import progress
 from forecase.cli.options import (
@@ -44,9 +43,10 @@ def predict(
     from forecase.models.registry import Registry
     from forecase.offline.predict import predict_log
 
-    model, encode = Registry(registry).load(device=device), msgspec.json.Encoder().encode_lines
+    model = Registry(registry).load(device=device)
     with progress("Predicting", beside_data=True) as report:
         clock = "events" if alerts else worker.clock
         for batch in predict_log(model, log, reading, rules, clock, report, alerts):
-            lines = [encode(batch.alerts)] if alerts else [e.json_lines() for e in batch.parts]
+            lines = (each.value + b"\n" for each in batch.alert_messages)
+            lines = lines if alerts else (each.json_lines() for each in batch.parts)
             sys.stdout.buffer.writelines(lines)

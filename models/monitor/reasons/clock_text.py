@@ -1,6 +1,7 @@
 """Says how an SLA clock stands, in the terms in which its time was agreed."""
 
 import math
+from functools import lru_cache
 
 from forecase.models.sla.clock import BY_SLA, NO_DEADLINE
 from forecase.models.sla.status import Reading
@@ -62,6 +63,7 @@ def _time_used(target: Target, clock: Reading) -> str:
     return text if count(clock.paused) == "0" else f"{text}, {count(clock.paused)} paused"
 
 
+@lru_cache(maxsize=256)
 def _unit(target: Target, allowed: float) -> tuple[float, str]:
     """Its seconds and its name. One hour is told in minutes, and one day in hours."""
     calendar = target.calendar

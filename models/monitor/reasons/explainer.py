@@ -5,7 +5,6 @@ Each deviation is made usual in turn, and the risk is worked out again. An overd
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -140,12 +139,9 @@ class Explainer:
         clocks.is_late[own] = is_late = np.isnan(deadlines)
         clocks.deadline[own] = np.where(is_late, as_of, deadlines)
         # What would still be late has a risk of 1, whatever the model thinks.
-        clocks = replace(clocks, is_running=clocks.is_running & (clocks.risk(_NO_CHANCE)[own] < 1))
+        clocks.is_running &= clocks.risk(np.zeros(clocks.rows.shape))[own] < 1
         steps = self._vocabulary.places(usual.column("step"))
         return self._estimate(usual, steps, as_of, clocks).risk[own]
-
-
-_NO_CHANCE = np.zeros(1)
 
 
 def _changes(owners: Integers, is_late: Flags) -> Records:

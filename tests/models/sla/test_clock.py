@@ -14,7 +14,7 @@ from forecase.models.case.serialization import decode_case, encode_case
 from forecase.models.case.state import Case
 from forecase.models.case.table import CaseTable
 from forecase.models.case.update import CaseUpdater
-from forecase.models.sla.status import ABSENT, STATUSES, alert_levels, read_clocks
+from forecase.models.sla.status import ABSENT, FINE, STATUSES, next_level, read_clocks, status_of
 
 THURSDAY = datetime(2026, 3, 5, tzinfo=UTC).timestamp()
 RULES = Rules(
@@ -115,8 +115,8 @@ def arrivals(draw):
 
 def check(updater, case, events, until):
     clocks = read_clocks(updater.sla, CaseTable.of([case]), np.array([THURSDAY + 60.0 * until]))
-    levels = alert_levels(clocks.verdict, np.zeros((1, 2)), 0.7, np.array([True]))
-    for named, status in enumerate(clocks.statuses(levels)[0]):
+    for named, reading in enumerate(clocks.rows[0]):
+        status = status_of(reading, next_level(FINE, reading.verdict, 0, 0.7, False))
         if (expected := slowly(events, until, named)) is None:
             assert status == ABSENT
             continue
