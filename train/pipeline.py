@@ -22,6 +22,7 @@ from forecase.train.dataset.examples import Examples
 from forecase.train.dataset.leakage import find_leaks, leak_warning
 from forecase.train.dataset.prefixes import case_keys
 from forecase.train.dataset.prepare import PreparedLog, prepare
+from forecase.train.dataset.recency import Recency
 from forecase.train.dataset.survival import Survival
 from forecase.train.evaluation.backtest import Backtest
 from forecase.train.evaluation.metrics import score
@@ -83,21 +84,21 @@ def train_model(
         networks = Ensemble(sizes, architecture)
     networks.to(pick_device(device)).eval()
 
-    trainers = list(make_trainers(networks, design, examples, recipe))
+    trainers = list(make_trainers(networks, design, examples, recipe, random))
 
     def report(done: int, share: float) -> None:
         progress(FITTING_SHARE * (done + share) / len(trainers))
 
     for done, trainer in enumerate(trainers):
-        trainer.fit(random, partial(report, done))
-        trainer.anneal(random)
+        trainer.fit(partial(report, done))
 
     card, lookup = _describe(prepared, recipe, len(events)), count_lookup(training)
     model = Model(
         card, examples.encoder, networks, lookup, case_keys(events), count_norms(training)
     )
     if not recipe.paper:
-        calibration, _ = calibrate(model, held_out, held_out.draw(random), random)
+        drawn, recency = held_out.draw(random), Recency.of(examples)
+        calibration, _ = calibrate(model, held_out, drawn, random, recency)
         model = model.amended(calibration=calibration)
     backtest = Backtest(events, examples.prefixes, examples.censoring, recipe.rules)
     backtest = backtest.of_cases(set(held_out.prefixes.case_ids))

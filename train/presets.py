@@ -13,15 +13,15 @@ class TrainingConfig:
     """A round is some steps of training and one look at the held-out cases."""
 
     batch_size: int = 256
-    learning_rate: float = 4e-3
-    weight_decay: float = 0.3
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.2
     max_rounds: int = 40
     patience: int = 4
     step_weight: float = 2.0
     remaining_weight: float = 1.0
     adversarial_weight: float = 0.1
     supervised_gap_weight: float = 1.0
-    # As in the papers: a round is an epoch of events, with no silences, averaging or last pass.
+    # As in the papers: a round is an epoch of events, with no silences, teacher or averaging.
     is_plain: bool = False
 
     @classmethod

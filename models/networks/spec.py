@@ -1,6 +1,6 @@
 """The specs from which a model's networks are built. Reading them needs no torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 # One of these three, an SLA clock, or the outcome. `Sizes.outputs` lists a model's.
@@ -25,8 +25,12 @@ class NetworkSpec:
     transformer: dict[str, Any] = field(default_factory=dict)  # an XLNetConfig
 
 
-DEFAULT_CGAN = NetworkSpec("cgan", {"step": 0.7, "gap": 0.5, "remaining": 0.5})
-DEFAULT_CQRNN = NetworkSpec("cqrnn", {"step": 0.3, "gap": 0.5, "remaining": 0.5})
+DEFAULT_CGAN = NetworkSpec(
+    "cgan", {"step": 0.7, "gap": 0.5, "remaining": 0.5}, units=16, width=96, dropout=0.1
+)
+DEFAULT_CQRNN = replace(
+    DEFAULT_CGAN, kind="cqrnn", weights={"step": 0.3, "gap": 0.5, "remaining": 0.5}
+)
 
 
 @dataclass(frozen=True)

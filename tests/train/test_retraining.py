@@ -89,7 +89,7 @@ def test_walking_forward_uses_only_the_past_and_answers_each_new_event(model, no
     assert next(iter(walk.rounds.values())) == "too little new data, recalibrated"
 
 
-def test_evaluate_shows_what_retraining_is_worth(registry, no_challenger, tmp_path):
+def test_evaluate_shows_what_retraining_is_worth(registry, no_challenger, tmp_path, monkeypatch):
     log, report = export(tmp_path / "all.csv", then(500, pace=2.5)), tmp_path / "report.html"
     command = "evaluate", log, "--registry", registry.folder, "--retrain-every"
     found = json.loads(succeed(*command, "10d", "--json", "--report", report).stdout)
@@ -100,9 +100,12 @@ def test_evaluate_shows_what_retraining_is_worth(registry, no_challenger, tmp_pa
     assert alone["expected_breaches"] < retrained["expected_breaches"] < 1.1 * alone["breaches"]
     assert (found["cases"], len(registry.versions())) == (500, 1)
     assert "What retraining is worth" in report.read_text()
-    assert "too little new data, recalibrated" in succeed(*command, "15d").stdout
     assert "which is 0 rounds" in refusal(*command, "400d")
-    assert "Leave out --kafka" in refusal(*command, "10d", "--all-finished")
+    assert "Leave out --all-finished" in refusal(*command, "10d", "--all-finished")
+    monkeypatch.setenv("FORECASE_KAFKA", "localhost:9092")
+    shown = succeed(*command, "15d")
+    assert "too little new data, recalibrated" in shown.stdout
+    assert "Kafka and Redis are not used" in shown.stderr
 
 
 def test_a_renamed_end_holds_every_challenger_back(registry):

@@ -40,7 +40,8 @@ class Batch(NamedTuple):
     gap: DurationLabels
     remaining: DurationLabels
     clocks: list[DurationLabels]
-    outcome: DurationLabels
+    outcome: DurationLabels | None  # if the model has named outcomes
+    taught: dict[str, Tensor]  # for each task, the teacher's shares, if there is one
 
 
 class Samples(NamedTuple):
@@ -108,10 +109,11 @@ class Examples:
             tensors = (torch.as_tensor(each, device=device).split(size) for each in columns)
             for features, case, next_step, *rest in zip(*tensors, strict=True):
                 width = len(DurationLabels._fields)
-                gap, remaining, *clocks, outcome = (
+                gap, remaining, *clocks = (
                     DurationLabels(*rest[at : at + width]) for at in range(0, len(rest), width)
                 )
-                yield Batch(features, case, next_step, gap, remaining, clocks, outcome)
+                outcome = clocks.pop() if self.encoder.encoding.outcomes else None
+                yield Batch(features, case, next_step, gap, remaining, clocks, outcome, {})
 
     def _seen_midway(self, states: CaseTable, kept_events: Integers) -> CaseTable:
         """One that would then seem to have just begun is left whole."""
@@ -128,16 +130,17 @@ class Examples:
         prefixes, encoder, (rows, silence, over) = self.prefixes, self.encoder, samples
         is_last, weight = prefixes.is_last[rows], self.has_durations(rows, over)
         edges = encoder.gap_edges, encoder.remaining_edges, *encoder.clock_edges
-        named = len(encoder.encoding.outcomes)
-        edges += (encoder.outcome_edges if named else encoder.gap_edges,)
+        durations = self.durations(samples)
+        if named := len(encoder.encoding.outcomes):
+            edges += (encoder.outcome_edges,)
+            durations.append(label_outcomes(named, prefixes, *samples, self.censoring.horizon))
         next_step = encoder.vocabulary.places(prefixes.next_step[rows])
         columns: list[np.ndarray] = [
             encoder.encode(states, silence),
             prefixes.case[rows],
             np.where(is_last, np.where(over, END, GOES_ON), next_step),
         ]
-        outcome = label_outcomes(named, prefixes, *samples, self.censoring.horizon)
-        for each, own in zip([*self.durations(samples), outcome], edges, strict=True):
+        for each, own in zip(durations, edges, strict=True):
             value, horizon = rank(each.seconds, own), rank(each.horizon, own)
             labels = value, each.observed, horizon, weight & each.is_open, each.cause
             columns += [label.astype(np.float32) for label in labels]

@@ -1,4 +1,4 @@
-"""The supervised losses. Each takes an open case as censored: it lasted at least this long."""
+"""The supervised losses. Without a teacher's shares, they take an open case as censored."""
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from forecase.train.presets import TrainingConfig
 
 QUANTILE_WEIGHT = 60.0
 OUTCOME_WEIGHT = 2.0
+# Of the next step's loss. The rest is that of the step that really came.
+TAUGHT_STEP_SHARE = 0.3
 
 
 class SupervisedLoss:
@@ -29,28 +31,36 @@ class SupervisedLoss:
         return self.of_logits(network(batch.features), batch, network.training)
 
     def of_logits(self, logits: Logits, batch: Batch, is_training: bool) -> Tensor:
-        loss = self._config.step_weight * next_step_loss(logits["step"], batch.next_step)
+        taught = batch.taught.get
+        loss = self._config.step_weight * next_step_loss(
+            logits["step"], batch.next_step, taught("step")
+        )
         if "gap" in logits:
             weight = self._config.supervised_gap_weight if is_training else 1.0
-            loss = loss + weight * self._gap(logits["gap"], batch.gap)
+            loss = loss + weight * self._gap(logits["gap"], batch.gap, taught("gap"))
         if "remaining" in logits:
             loss = loss + self._config.remaining_weight * self._remaining(
-                logits["remaining"], batch.remaining
+                logits["remaining"], batch.remaining, taught("remaining")
             )
         for index, (of_clock, labels) in enumerate(zip(self._clocks, batch.clocks, strict=True)):
             if (task := clock_task(index)) in logits:
-                loss = loss + competing_risks_loss(of_clock, logits[task], labels)
-        if "outcome" in logits:
+                loss = loss + of_clock(logits[task], labels, taught(task))
+        if batch.outcome and "outcome" in logits:
             by_cause = logits["outcome"].softmax(1).unflatten(1, (self._outcomes, -1))
             likelihood = cause_likelihoods(by_cause, batch.outcome).sum(1)
             loss = loss - OUTCOME_WEIGHT * ((likelihood + 1e-6).log() * batch.outcome.weight).mean()
         return loss
 
 
-def next_step_loss(logits: Tensor, labels: Tensor) -> Tensor:
+def next_step_loss(logits: Tensor, labels: Tensor, taught: Tensor | None) -> Tensor:
     scores = logits.log_softmax(1)
     named = scores.gather(1, labels.clamp(min=0)[:, None])[:, 0]
-    return -torch.where(labels == GOES_ON, scores[:, END + 1 :].logsumexp(1), named).mean()
+    loss = -torch.where(labels == GOES_ON, scores[:, END + 1 :].logsumexp(1), named).mean()
+    if taught is None:
+        return loss
+    rare = taught.shape[1] - 1
+    scores = torch.cat([scores[:, :rare], scores[:, rare:].logsumexp(1, keepdim=True)], 1)
+    return loss.lerp(-(taught * scores).sum(1).mean(), TAUGHT_STEP_SHARE)
 
 
 def cause_likelihoods(shares: Tensor, labels: DurationLabels) -> Tensor:
@@ -68,15 +78,6 @@ def cause_likelihoods(shares: Tensor, labels: DurationLabels) -> Tensor:
     return (shares * agrees[:, None]).sum(2) * is_possible
 
 
-def competing_risks_loss(timing: "DurationLoss", logits: Tensor, labels: DurationLabels) -> Tensor:
-    """The loss of when a clock ends, plus that of whether it then stops or is cancelled."""
-    by_cause = logits.unflatten(1, (2, -1))
-    either, rows = by_cause.logsumexp(1), torch.arange(len(logits), device=logits.device)
-    place = (labels.value * either.shape[1]).long().clamp(max=either.shape[1] - 1)
-    cause = by_cause[rows, labels.cause.long(), place] - either[rows, place]
-    return timing(either, labels) - (cause * labels.observed * labels.weight).mean()
-
-
 class DurationLoss:
     """Likelihood of the right bin, plus the ranked probability score.
 
@@ -92,7 +93,25 @@ class DurationLoss:
         self._weights = torch.tensor(widths / widths.sum(), dtype=torch.float32, device=device)
         self._places = torch.arange(self.bins, device=device)
 
-    def __call__(self, logits: Tensor, labels: DurationLabels) -> Tensor:
+    def __call__(self, logits: Tensor, labels: DurationLabels, taught: Tensor | None) -> Tensor:
+        """A clock's `logits` have the bins twice. With no teacher, the labels alone are learned."""
+        if taught is None:
+            is_clock = logits.shape[1] > self.bins
+            return (self._competing_risks if is_clock else self._censored)(logits, labels)
+        scores = logits.log_softmax(1)
+        misses = (scores.exp() - taught).unflatten(1, (-1, self.bins)).sum(1).cumsum(1)
+        losses = QUANTILE_WEIGHT * (misses.square() @ self._weights) - (taught * scores).sum(1)
+        return (losses * labels.weight).mean()
+
+    def _competing_risks(self, logits: Tensor, labels: DurationLabels) -> Tensor:
+        """The loss of when a clock ends, plus that of whether it then stops or is cancelled."""
+        by_cause = logits.unflatten(1, (2, -1))
+        either, rows = by_cause.logsumexp(1), torch.arange(len(logits), device=logits.device)
+        place = self._place(labels).long()[:, 0]
+        cause = by_cause[rows, labels.cause.long(), place] - either[rows, place]
+        return self._censored(either, labels) - (cause * labels.observed * labels.weight).mean()
+
+    def _censored(self, logits: Tensor, labels: DurationLabels) -> Tensor:
         shares, place = logits.softmax(1), self._place(labels)
         beyond = (self._places + 1 - place).clamp(0, 1)
         exact = shares.gather(1, place.long())[:, 0]

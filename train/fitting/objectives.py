@@ -19,6 +19,7 @@ from forecase.train.dataset.examples import Batch, Examples
 from forecase.train.fitting.adversarial import AdversarialLoss, PublishedAdversarialLoss
 from forecase.train.fitting.losses import SupervisedLoss
 from forecase.train.fitting.trainer import Loss, Trainer
+from forecase.train.fitting.training_set import TrainingSet
 from forecase.train.presets import Design, TrainingConfig
 
 # A smaller cluster has too little data, so its network learns from all the cases.
@@ -28,17 +29,22 @@ ADVERSARIAL_EVERY = 4
 
 
 def make_trainers(
-    networks: Ensemble, design: Design, examples: Examples, recipe: Recipe
+    networks: Ensemble,
+    design: Design,
+    examples: Examples,
+    recipe: Recipe,
+    random: np.random.Generator,
 ) -> Iterator[Trainer]:
     device = next(networks.parameters()).device
+    encoded = TrainingSet.of(examples, design[0][1].is_plain, device, random)
     for network, (_, config) in zip(networks.parts, design, strict=True):
         supervised = SupervisedLoss(examples.encoder, device, config)
         if isinstance(network, MixtureOfExperts):
-            yield from _cluster_trainers(network, supervised, config, examples, recipe)
+            yield from _cluster_trainers(network, supervised, config, examples, encoded, recipe)
         else:
             prepare = _SPECIAL_LOSSES.get(type(network))
             loss = prepare(network, supervised, config, examples) if prepare else supervised
-            yield Trainer(network, loss, config, examples)
+            yield Trainer(network, loss, config, encoded)
 
 
 def _cgan_loss(
@@ -88,6 +94,7 @@ def _cluster_trainers(
     loss: SupervisedLoss,
     config: TrainingConfig,
     examples: Examples,
+    encoded: TrainingSet,
     recipe: Recipe,
 ) -> Iterator[Trainer]:
     clusters = _cluster_cases(examples, recipe)
@@ -96,15 +103,11 @@ def _cluster_trainers(
     def routing_loss(router: nn.Module, batch: Batch) -> Tensor:
         return nn.functional.cross_entropy(router(batch.features), labels[batch.case])
 
-    yield Trainer(mixture.router, routing_loss, config, examples)
-    # A case that ends with its first event has no labels.
-    has_labels = np.bincount(examples.prefixes.case, ~examples.prefixes.ended, len(clusters)) > 0
+    yield Trainer(mixture.router, routing_loss, config, encoded)
     for number, expert in enumerate(mixture.experts):
-        members = (clusters == number) & has_labels
-        is_enough = (members & ~examples.held).sum() >= MIN_CLUSTER_CASES
-        can_validate = (members & examples.held).any()
-        own = examples.of_cases(members) if is_enough and can_validate else examples
-        yield Trainer(expert, loss, config, own)
+        own = encoded.of_cases(clusters == number)
+        is_enough = len(own.learned.case.unique()) >= MIN_CLUSTER_CASES and len(own.held_out.case)
+        yield Trainer(expert, loss, config, own if is_enough else encoded)
 
 
 def _cluster_cases(examples: Examples, recipe: Recipe) -> Integers:

@@ -78,11 +78,13 @@ def evaluate(
 
     if report is not None:
         check_report_path(report)
-    if retrain_every and (all_finished or _is_typed("kafka") or _is_typed("redis")):
+    if retrain_every and all_finished:
         raise ForecaseError(
-            "--retrain-every uses no server, and some cases are open in each of its rounds. Leave "
-            "out --kafka, --redis and --all-finished."
+            "Some cases are open in each round of --retrain-every. Leave out --all-finished."
         )
+    # No refusal: a desk's settings file names its servers for every command.
+    if retrain_every and (_is_given("kafka") or _is_given("redis")):
+        say("--retrain-every replays nothing, so the given Kafka and Redis are not used.")
     models = ModelReloader.load(Registry(registry), rules, "events", device, follows=False)
     events = list(without_repeats(read_for_predicting(log, reading, models.monitor).events()))
     if retrain_every:
@@ -158,9 +160,9 @@ def _walk_forward(
     return evaluate_replies(walk.events, monitor, rules, False, predicted, rounds=walk.rounds)
 
 
-def _is_typed(name: str) -> bool:
+def _is_given(name: str) -> bool:
     source = click.get_current_context().get_parameter_source(name)
-    return source == click.core.ParameterSource.COMMANDLINE
+    return source not in (None, click.core.ParameterSource.DEFAULT)
 
 
 @contextmanager
@@ -174,10 +176,6 @@ def given_or_embedded(
 ) -> Iterator["Sandbox"]:
     from forecase.stream.replay.sandbox import open_sandbox
 
-    def is_given(name: str) -> bool:
-        source = click.get_current_context().get_parameter_source(name)
-        return source not in (None, click.core.ParameterSource.DEFAULT)
-
-    servers = kafka if is_given("kafka") else None, worker.redis if is_given("redis") else None
+    servers = kafka if _is_given("kafka") else None, worker.redis if _is_given("redis") else None
     with open_sandbox(purpose, models, *servers, http, sign_in) as sandbox:
         yield sandbox
