@@ -24,7 +24,7 @@ from forecase.train.recalibration import recalibrate
 
 MIN_NEW_CASES = 100
 MAX_COMPARED_CASES = 3_000
-MIN_RECENT_CASES = 300
+MIN_RECENT_CASES = 150
 # The gain must be this many standard errors: luck alone gives that one time in twenty.
 CLEAR_GAIN = 1.645
 MAX_TASK_LOSS = 1.1

@@ -55,7 +55,7 @@ def test_the_discriminator_alone_can_teach_the_generator():
     ]
     events.sort(key=lambda event: event.time)
     game = TrainingConfig(
-        64, max_rounds=12, patience=12, adversarial_weight=1, supervised_gap_weight=0
+        64, 4e-3, max_rounds=20, patience=20, adversarial_weight=1, supervised_gap_weight=0
     )
     model = train_model(events, Recipe(all_finished=True, model="cgan"), "cpu", config=game).model
     rows = Backtest.of_log(events, model, Rules(), all_finished=True).run(model).at_events

@@ -7,8 +7,9 @@ import numpy as np
 from forecase.models.distribution import Floats
 from forecase.train.dataset.examples import Examples, Samples
 
-# The weight halves with every such share of the log's events.
-HALF_LIFE = 0.15
+# The weight halves with every such share of the log, or such a number of cases if that is more:
+# among fewer, luck would pass for drift.
+HALF_LIFE, MIN_HALF_LIFE_CASES = 0.15, 150
 # With fewer of its latest cases open, a log is taken as an export of those that had ended.
 MIN_OPEN_SHARE = 0.05
 
@@ -23,6 +24,7 @@ class Recency:
 
     dates: Floats  # of all events, in order
     is_by_end: bool
+    half_life: float
     periods: float  # how many times the log spans the duration that nine cases in ten kept
 
     @classmethod
@@ -33,10 +35,11 @@ class Recency:
         is_open = ~examples.censoring.is_over[first][starts > log_ends - long]
         is_by_end = bool(is_open.sum() < MIN_OPEN_SHARE * len(is_open))
         dates = np.sort(prefixes.run_ends if is_by_end else prefixes.time)
-        return cls(dates, is_by_end, (log_ends - starts.min()) / long)
+        half_life = max(HALF_LIFE, MIN_HALF_LIFE_CASES / len(starts))
+        return cls(dates, is_by_end, half_life, (log_ends - starts.min()) / long)
 
     def weights(self, examples: Examples, samples: Samples) -> Floats:
         prefixes, rows = examples.prefixes, samples.rows
         dates = prefixes.run_ends[rows] if self.is_by_end else prefixes.time[rows] + samples.silence
         later = 1 - np.searchsorted(self.dates, dates, side="right") / len(self.dates)
-        return 0.5 ** (later / HALF_LIFE)
+        return 0.5 ** (later / self.half_life)

@@ -9,7 +9,7 @@ from forecase.times import DAY, HOUR
 from forecase.train.dataset.prepare import prepare
 from forecase.train.fitting.training_set import TrainingSet
 
-CASES = 1_500
+CASES = 2_000
 LOG_ENDS = CASES * HOUR
 
 
