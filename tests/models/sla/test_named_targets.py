@@ -13,9 +13,11 @@ from forecase.config.settings import Rules
 from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.events.overlap import by_case
+from forecase.models.card import Recipe
 from forecase.models.monitor.monitor import Monitor
 from forecase.simulation import BEGINS, CLOSES, OPENS
 from forecase.times import DAY, HOUR
+from forecase.train.pipeline import train_model
 from tests.support.commands import export
 from tests.support.desk import RULES, TARGETS, desk_events, results
 
@@ -98,10 +100,12 @@ def test_final_statuses_are_the_true_results(streamed):
 
 
 @pytest.mark.parametrize("trained_with_the_rules", [True, False])
-def test_the_risk_is_the_share_that_is_missed_also_in_a_pause(
-    desk_model, model, trained_with_the_rules
-):
-    monitor = Monitor(desk_model) if trained_with_the_rules else Monitor(model, RULES)
+def test_the_risk_is_the_share_that_is_missed_also_in_a_pause(model, trained_with_the_rules):
+    monitor = Monitor(model, RULES)
+    if trained_with_the_rules:
+        # A model follows its latest cases, and among the fixture's few, luck alone gives 0.1.
+        recipe = Recipe(RULES, attributes=("priority", "team"))
+        monitor = Monitor(train_model(desk_events(3_000, finish=False), recipe, "cpu").model)
     assert bool(monitor.advice) != trained_with_the_rules
     truth, groups = results(LATER), {}
     for made in monitor.advance(LATER, {}).predictions:
