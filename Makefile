@@ -29,6 +29,7 @@ check: setup
 	cd build/installed && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 
 test: setup
+	$(BIN)/python -m tests.support.precompile
 	$(BIN)/pytest $(TESTS)
 
 # Every dependency at its lower bound in pyproject.toml.

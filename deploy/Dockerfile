@@ -20,6 +20,8 @@ RUN pip wheel --no-deps --wheel-dir /wheels .
 
 FROM python:3.11.14-slim-bookworm
 ENV PATH=/opt/forecase/bin:$PATH PYTHONUNBUFFERED=1
+# On the volume, so that a new container need not compile again.
+ENV NUMBA_CACHE_DIR=/data/.compiled
 COPY --from=build /opt/forecase /opt/forecase
 COPY --from=build /wheels /wheels
 # A new volume takes its owner from the folder that it is mounted on.

@@ -6,6 +6,7 @@ whose type Numba often cannot tell.
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from enum import EnumType
 from functools import cache, wraps
 from hashlib import sha256
@@ -14,8 +15,6 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
-
-logger = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # One element of a structured array, whose fields are its attributes, and such an array.
@@ -47,6 +46,8 @@ def compiled(function: Function, options: dict[str, Any] = _CHECKED) -> Function
         if dispatcher is None:
             with _lock:
                 dispatcher = dispatcher or _dispatcher(call)
+            with _telling_of_compilation():
+                return dispatcher(*arguments)
         return dispatcher(*arguments)
 
     _sources[call] = function, options
@@ -62,6 +63,16 @@ def record_type(*fields: tuple[Any, ...]) -> np.dtype[Any]:
     return np.dtype((np.record, list(fields)))
 
 
+@vectorised
+def copy_bytes(target: Bytes, source: Bytes | bytes) -> int:
+    """To the target's start. Returns how many."""
+    if len(source) > len(target):
+        raise IndexError("no room for these bytes")
+    for at in range(len(source)):
+        target[at] = source[at]
+    return len(source)
+
+
 @inlined
 def count_below(ordered: NDArray[Any], value: float, or_equal: bool) -> int:
     """A binary search, as `bisect` does it."""
@@ -74,6 +85,24 @@ def count_below(ordered: NDArray[Any], value: float, or_equal: bool) -> int:
     return low + (count > 0 and (ordered[low] < value or (or_equal and ordered[low] == value)))
 
 
+def _telling_of_compilation() -> AbstractContextManager[object]:
+    from numba.core import event
+
+    class Listener(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            _tell_of_compilation()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())
+
+
+@cache
+def _tell_of_compilation() -> None:
+    logging.getLogger(__name__).info("Compiling for this machine, which takes a minute, once.")
+
+
 def _dispatcher(call: Callable[..., Any]) -> Any:
     import numba
 
@@ -81,7 +110,10 @@ def _dispatcher(call: Callable[..., Any]) -> Any:
     # Numba's cache would not notice a change to what another file gives this function.
     digest = sha256("".join(_ingredients(call, set())).encode()).hexdigest()[:12]
     function.__qualname__ = f"{function.__name__}_{digest}"
-    return numba.njit(cache=True, **options)(function)
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so each process compiles it
+        dispatcher.enable_caching()
+    return dispatcher
 
 
 def _ingredients(callee: Callable[..., Any], seen: set[object]) -> Iterator[str]:

@@ -19,7 +19,8 @@ from forecase.models.model import Model
 from forecase.models.monitor.monitor import Monitor
 from forecase.models.sla.status import read_clocks
 from forecase.models.sla.targets import Sla
-from forecase.train.evaluation.ground_truth import join_ground_truth, tabulate
+from forecase.train.evaluation.ground_truth import join_ground_truth
+from forecase.train.evaluation.tabulation import tabulate
 from forecase.train.pipeline import train_model
 from forecase.train.presets import MODELS, choose_design
 

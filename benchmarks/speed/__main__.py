@@ -7,8 +7,9 @@ import click
 
 from benchmarks.speed.burst import time_burst
 from benchmarks.speed.comparison import compare
+from benchmarks.speed.desk import desk_rules
 from benchmarks.speed.latency import time_answers
-from benchmarks.speed.scale import add_cases, add_workers, check_silences, weigh_cases
+from benchmarks.speed.scale import add_cases, add_workers, check_silences, time_rebuild, weigh_cases
 from benchmarks.speed.stage import Stage
 from deploy.servers import Redis, StockKafka
 from forecase.cli.console import progress, table
@@ -25,6 +26,7 @@ PARTS = {
     "burst": time_burst,
     "workers": add_workers,
     "cases": add_cases,
+    "rebuild": time_rebuild,
     "state": weigh_cases,
 }
 SIMULATED_CASES = 20_000
@@ -40,9 +42,9 @@ LONG_AGO = 1e9
     type=click.Path(exists=True, path_type=Path),
     help="A log, or a folder whose largest log is taken.  [default: a simulated one]",
 )
-@click.option("--registry", type=Path, help="A model for that log.  [default: train one]")
+@click.option("--models", type=Path, help="A folder in which to keep that log's models.")
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
-def main(parts: tuple[str, ...], log: Path | None, registry: Path | None, rounds: int) -> None:
+def main(parts: tuple[str, ...], log: Path | None, models: Path | None, rounds: int) -> None:
     """Measure a worker on Apache Kafka and Redis, which are started for the purpose."""
     if log and log.is_dir():
         log = max(log.iterdir(), key=lambda each: each.stat().st_size)
@@ -51,12 +53,13 @@ def main(parts: tuple[str, ...], log: Path | None, registry: Path | None, rounds
         event.end = False  # so that an event has one prediction, and its case stays open
     with TemporaryDirectory() as name:
         folder = Path(name)
-        if registry is None:
-            with progress("Training") as report:
-                model = train_model(events[:TRAINING_EVENTS], Recipe(), "cpu", report).model
-            Registry(registry := folder / "registry").add(model)
+        for kind, recipe in {"plain": Recipe(), "desk": Recipe(desk_rules(events))}.items():
+            if not (registry := (models or folder) / kind).exists():
+                with progress("Training") as report:
+                    model = train_model(events[:TRAINING_EVENTS], recipe, "cpu", report).model
+                Registry(registry).add(model)
         with StockKafka(folder / "kafka") as kafka, Redis(folder / "redis") as redis:
-            stage = Stage(kafka.address, redis.url, registry, events)
+            stage = Stage(kafka.address, redis.url, (models or folder) / "plain", events)
             for part in parts or PARTS:
                 print(table(list(PARTS[part](stage, rounds))), end="\n\n", flush=True)
 

@@ -16,7 +16,7 @@ from forecase.models.networks.inference import Inference, ready_to_serve, second
 from forecase.models.networks.spec import DEFAULT_CGAN, DEFAULT_CQRNN, EnsembleSpec
 
 SIZES = Sizes(steps=38, resources=51, numbers=175, gap_bins=59, remaining_bins=65)
-BATCHES = (1, 32, 256, 2_048)
+BATCHES = (1, 32, 64, 128, 256, 512, 2_048)
 TOLERANCE = 1e-4
 
 

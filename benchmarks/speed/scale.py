@@ -1,21 +1,22 @@
 """How cost changes with the number of workers, of open cases, and of silence checks."""
 
-import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from msgspec.structs import replace
 
-from benchmarks.speed.stage import Stage, worker
+from benchmarks.speed.stage import LAST_CORE, Stage, worker
 from benchmarks.speed.throughput import measure_pace, spread
 from forecase.events.event import Event
 from forecase.events.overlap import by_case
+from forecase.stream.state.offsets import StoredOffsets
 
 BACKLOG = 800_000
 SECONDS = 8
 CASE_COUNTS = (1_000, 1_000_000)
 WHOLE_CASES = 20_000
+REBUILT_EVENTS = 400_000
 PACE_HEADINGS = ["a second", "CPU µs each", "Redis µs"]
 
 
@@ -37,25 +38,51 @@ def check_silences(stage: Stage, rounds: int) -> Iterator[list[str]]:
     topic, paces = stage.topic_of(islice(stage.log, BACKLOG)), []
     for _ in range(rounds):
         with stage.run(topic) as run:
-            run.start(*worker("--clock", "events"), core=max(os.sched_getaffinity(0)))
+            run.start(*worker("--clock", "events"), core=LAST_CORE)
             paces.append(measure_pace(run, len(stage.log), SECONDS))
     yield ["predictions", *PACE_HEADINGS]
     yield ["with --clock events", *map(spread, zip(*paces, strict=True))]
 
 
 def add_cases(stage: Stage, rounds: int) -> Iterator[list[str]]:
-    """Every case is opened, and then the events go round all of them."""
+    """The events go round all the cases, which are measured as they reach the log's mean length."""
     yield ["open cases", *PACE_HEADINGS, "worker's MB", "Redis bytes a case"]
+    length = round(len(stage.log) / len(by_case(stage.log)))
     for cases in CASE_COUNTS:
-        events = _in_rotation(stage, cases, cases + BACKLOG)
-        with stage.run(stage.topic_of(events)) as run:
+        before = cases * (length - 1)
+        with stage.run(stage.topic_of(_in_rotation(stage, cases, length, before + BACKLOG))) as run:
             empty = run.redis_info()["used_memory"]
-            run.start(*worker(), core=max(os.sched_getaffinity(0)))
-            paces = [measure_pace(run, cases + BACKLOG, SECONDS / 2, cases) for _ in range(rounds)]
+            run.start(*worker(), core=LAST_CORE)
+            paces = [
+                measure_pace(run, before + BACKLOG, SECONDS / 2, before) for _ in range(rounds)
+            ]
             megabytes = run.programs[0].memory_info().rss / 2**20
             size = (run.redis_info()["used_memory"] - empty) / cases
         figures = map(spread, zip(*paces, strict=True))
         yield [f"{cases:,}", *figures, f"{megabytes:.0f}", f"{size:.0f}" if cases > 1_000 else "-"]
+
+
+def time_rebuild(stage: Stage, _rounds: int) -> Iterator[list[str]]:
+    """A worker serves some events, and then Redis is wiped under it."""
+    with stage.run(stage.topic_of(stage.events(REBUILT_EVENTS))) as run:
+        run.start(*worker(), core=LAST_CORE)
+
+        def cost(has_begun: Callable[[], object], is_done: Callable[[], object]) -> list[str]:
+            run.wait_for(has_begun)
+            began, cpu = time.monotonic(), run.cpu_seconds()
+            run.wait_for(is_done)
+            return [f"{time.monotonic() - began:.1f}", f"{run.cpu_seconds() - cpu:.1f}"]
+
+        def stored() -> StoredOffsets:
+            return StoredOffsets.read(run.store)
+
+        def has_read_all() -> bool:
+            return sum(each.offset for each in stored().partitions.values()) == REBUILT_EVENTS
+
+        yield [f"{REBUILT_EVENTS:,} events", "seconds", "CPU seconds"]
+        yield ["served", *cost(run.has_started, has_read_all)]
+        run.store.delete()
+        yield ["rebuilt", *cost(lambda: stored().rebuild, lambda: not stored().rebuild)]
 
 
 def weigh_cases(stage: Stage, _rounds: int) -> Iterator[list[str]]:
@@ -75,7 +102,11 @@ def weigh_cases(stage: Stage, _rounds: int) -> Iterator[list[str]]:
     yield [f"{cases:,}", f"{len(events) / cases:.1f}", f"{size:.0f}"]
 
 
-def _in_rotation(stage: Stage, cases: int, total: int) -> Iterator[Event]:
-    now = time.time()
-    for number, event in enumerate(stage.events(total)):
-        yield replace(event, case_id=f"case-{number % cases:07}", time=now + number / 1e4)
+def _in_rotation(stage: Stage, cases: int, length: int, total: int) -> Iterator[Event]:
+    """Each takes so many steps of one of the log's cases, and is then replaced."""
+    now, traces = time.time(), [own for own in by_case(stage.log).values() if len(own) >= length]
+    for number in range(total):
+        turn, case = divmod(number, cases)
+        case += turn // length * cases
+        event = traces[case % len(traces)][turn % length]
+        yield replace(event, case_id=f"case-{case:07}", time=now + (number - total) / 1e4)

@@ -1,5 +1,6 @@
 """Servers, a model and a log, on which every arrangement is measured alike."""
 
+import os
 import re
 import secrets
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 from urllib.request import urlopen
@@ -25,7 +26,8 @@ from forecase.stream.state.redis import RedisStore
 from forecase.times import DAY
 
 DEADLINE = "14d"
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 300
+LAST_CORE = max(os.sched_getaffinity(0))
 # Records carry their events' old times, which makes the cases live.
 RETENTION = 36_500.0 * DAY
 
@@ -36,6 +38,10 @@ class Stage:
     redis_url: str
     registry: Path
     log: Sequence[Event]
+
+    def with_desk(self) -> "Stage":
+        """With the model beside this one, which was trained on `desk_rules`."""
+        return replace(self, registry=self.registry.with_name("desk"))
 
     def events(self, total: int) -> Iterator[Event]:
         """The log over and over, with new case ids each time."""

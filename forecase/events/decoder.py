@@ -1,9 +1,9 @@
 """Decodes the messages of an events topic, whatever their shape, by the record mapping."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
-from typing import Any
+from typing import Any, cast
 
 from forecase.config.settings import SourceOptions
 from forecase.events.event import (
@@ -12,6 +12,7 @@ from forecase.events.event import (
     UnusableMessageError,
     as_text,
     decode_event,
+    decode_events,
     end_of_day,
     parse_message,
     to_seconds,
@@ -74,6 +75,19 @@ class EventDecoder:
         if self._pseudonyms and event:
             self._pseudonyms.apply(event)
         return event
+
+    def decode_all(self, values: Sequence[bytes | None]) -> list[Event | str | None]:
+        """As `decode` gives each, or else the reason why it is unusable."""
+        if self._is_plain and not self._pseudonyms and None not in values:
+            with suppress(UnusableMessageError):
+                return list(decode_events(cast(Sequence[bytes], values), self._zone))
+        return list(map(self._decode_or_reason, values))
+
+    def _decode_or_reason(self, value: bytes | None) -> Event | str | None:
+        try:
+            return self.decode(value)
+        except UnusableMessageError as error:
+            return str(error)
 
     def _decode(self, value: bytes) -> Event | None:
         if self._is_plain or value.startswith(MAPPED):

@@ -1,8 +1,10 @@
 """The event, and its decoding from and encoding to a JSON message on the events topic."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -38,6 +40,7 @@ class UnusableMessageError(ValueError):
     """A message that is not a valid event. The text is the reason given in its rejection."""
 
 
+_NO_BRACKETS = bytes(set(range(256)) - set(b"{[\n"))
 _decode_message = msgspec.json.Decoder(EventMessage).decode
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -47,7 +50,20 @@ def decode_event(value: bytes, zone: tzinfo = UTC) -> Event:
 
     Times that name no zone are in `zone`.
     """
-    message = parse_message(value, _decode_message)
+    return _event(parse_message(value, _decode_message), zone)
+
+
+def decode_events(values: Sequence[bytes], zone: tzinfo = UTC) -> Iterator[Event]:
+    """`decode_event` of each. The limits are checked for all at once, where that settles it."""
+    brackets = b"\n".join(values).translate(None, _NO_BRACKETS).split(b"\n")
+    is_shallow = len(brackets) == len(values) and max(map(len, brackets)) <= MAX_NESTING
+    if is_shallow and max(map(len, values)) <= MAX_MESSAGE_BYTES:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            return map(_event, list(map(_decode_message, values)), repeat(zone))
+    return map(decode_event, values, repeat(zone))
+
+
+def _event(message: EventMessage, zone: tzinfo) -> Event:
     case_id, activity = str(message.case_id).strip(), message.activity.strip()
     if not (case_id and activity):
         raise UnusableMessageError("the case_id or the activity is blank")

@@ -5,7 +5,7 @@ Each function takes the place at which to write, and returns the next. The calle
 
 import math
 
-from forecase.compiled import Bytes, inlined
+from forecase.compiled import Bytes, copy_bytes, inlined
 from forecase.events.event import LATEST
 from forecase.times import DAY
 
@@ -16,10 +16,7 @@ _MARCH_OF_YEAR_0 = -719_468  # in days since 1970. A year from March on ends wit
 
 @inlined
 def write(out: Bytes, at: int, text: Bytes | bytes) -> int:
-    room = out[at : at + len(text)]
-    for place in range(len(text)):
-        room[place] = text[place]
-    return at + len(text)
+    return at + copy_bytes(out[at:], text)
 
 
 @inlined

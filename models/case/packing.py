@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forecase.compiled import Bytes, Record, Records, compiled, inlined, vectorised
+from forecase.compiled import Bytes, Record, Records, compiled, copy_bytes, inlined
 from forecase.models.case.layout import CLOCK, HEAD, LISTS, STANDING, WHOLE
 from forecase.models.case.timeline import DEADLINE
 from forecase.models.distribution import Integers
@@ -12,15 +12,6 @@ _HEAD_BYTES, _CLOCK_BYTES, _STANDING_BYTES = HEAD.itemsize, CLOCK.itemsize, STAN
 _SHAPES = np.array([(kind.itemsize, cap) for kind, cap in LISTS.values()])
 _SIZES = _SHAPES.prod(axis=1)
 _LISTS = np.column_stack([_HEAD_BYTES + _SIZES.cumsum() - _SIZES, _SHAPES])
-
-
-@vectorised
-def copy_bytes(target: Bytes, source: Bytes) -> int:
-    if len(source) > len(target):
-        raise IndexError("no room for these bytes")
-    for at in range(len(source)):
-        target[at] = source[at]
-    return len(source)
 
 
 @inlined

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from forecase.compiled import Records
+from forecase.compression import compress, decompress
 from forecase.events.messages import OpenStatus
 from forecase.events.overlap import Known
 from forecase.models.case.hashing import text_key
@@ -125,6 +126,16 @@ class Case(msgspec.Struct, array_like=True, gc=False):
 
 
 Cases = dict[str, Case]
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Case).decode
+
+
+def encode_case(case: Case) -> bytes:
+    return compress(_encode(case))
+
+
+def decode_case(stored: bytes) -> Case:
+    return _decode(decompress(stored))
 
 
 def under_other_rules(cases: Iterable[Case], key: int) -> list[Case]:

@@ -2,11 +2,12 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
+from operator import attrgetter
 from time import perf_counter
 
 import numpy as np
@@ -31,12 +32,13 @@ from forecase.models.monitor.paths import PathStep
 from forecase.models.monitor.predictions import Predictions, Predictor
 from forecase.models.monitor.reasons.explainer import Explainer, Explanation
 from forecase.models.monitor.results import ResultKeeper
-from forecase.models.monitor.snapshot import EVENT, Snapshots, last_snapshots
+from forecase.models.monitor.snapshot import EVENT, SILENCE, Snapshots, last_snapshots
 from forecase.models.monitor.standings import has_news, judge, keep_standings
 from forecase.models.monitor.timers import INSTANT, Timing
 from forecase.models.monitor.watching import without_future_times
+from forecase.models.sla.clock import NO_DEADLINE
 from forecase.models.sla.rule_change import adopt_rules
-from forecase.models.sla.status import Readings, read_clocks
+from forecase.models.sla.status import BY_RISK, KEEP, Readings, read_clocks
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +109,7 @@ class Monitor:
         self,
         events: Sequence[Event],
         cases: Cases,
-        received: Sequence[float] | Floats = (),
+        received: Sequence[float] = (),
         alerting: bool = True,
         now: float | None = None,
         exported_until: float = EARLIEST,
@@ -117,31 +119,29 @@ class Monitor:
         `received` has the times of the events' Kafka records. Synced cases are scored if they fell
         due before `exported_until`.
         """
-        case_ids = list_cases(events, cases if now is not None else ())
-        own = [cases.get(each) or cases.setdefault(each, Case()) for each in case_ids]
-        self.apply_rules(own)
-        batch, columns = self._updater.load(events, case_ids, own)
-        if len(received):
-            columns.events["received"] = received
-        if any(each.known for each in own):
-            columns.events["kind"][_find_seeded(events, cases)] = event_columns.SEEDED
-
-        resources = [] if self.rules.no_resources else [event.resource for event in events]
-        result = BatchResult(unseen_resources=self.model.encoder.count_unseen(resources))
-        loop = EventLoop(self._updater.rules, self._timing, batch)
-        moves, until = (
-            MoveBuffer.of(len(events), self.rules.label),
+        conclude, until = (
+            partial(self._conclude, alerting=alerting),
             math.nan if now is None else now,
         )
-        for snapshots in loop.run(case_ids, columns, moves, until, exported_until):
-            self._conclude(snapshots, batch, result, alerting)
-        batch.save()
-        for row in np.flatnonzero(batch.records["position"] == 0).tolist():
-            del cases[case_ids[row]]  # there was only a notice of it
-        result.moves = [moves.moves(batch.texts)]
-        for name in ("repeats", "future_events", "unseen_activities"):
-            setattr(result, name, int(loop.counts[name]))
+        result = self._run(events, cases, received, conclude, until, exported_until)
+        if not self.rules.no_resources:
+            result.unseen_resources = self.model.encoder.count_unseen([e.resource for e in events])
         return result
+
+    def restore(
+        self, events: Sequence[Event], cases: Cases, received: Sequence[float]
+    ) -> BatchResult:
+        """Apply events that were answered before, with no model. `rescore` then gives the risks."""
+        return self._run(events, cases, received, self._note_results)
+
+    def rescore(self, cases: Cases) -> None:
+        """Note each case's risks as of its last check. The levels that were announced stand."""
+        self.apply_rules(cases.values())
+        made, batch = self.assess(self.last_snapshots(cases)), CaseRecords(cases.values())
+        made.clocks.verdict[made.clocks.source != NO_DEADLINE] = KEEP
+        standings = judge(self.sla, made.snapshots, made.clocks, made.standings["risk"], False)
+        keep_standings(batch.records, made.snapshots.rows, made.clocks.rows, standings)
+        batch.save()
 
     def check(self, cases: Cases, now: float, exported_until: float = EARLIEST) -> BatchResult:
         return self.advance([], cases, now=now, exported_until=exported_until)
@@ -197,14 +197,29 @@ class Monitor:
     ) -> Iterator[BatchResult]:
         """Run a whole log in memory, and check silences up to `until`, or else its last event."""
         cases = {} if cases is None else cases
-        stream = iter(events)
-        while batch := list(islice(stream, EVENTS_A_BATCH)):
-            now = batch[-1].time
-            yield self.advance(batch, cases, alerting=alerting)
-        left = iter([item for item in cases.items() if item[1].due is not None])
-        while silent := dict(islice(left, SILENT_CASES_A_BATCH)):
-            end = now if until is None else until
-            yield self.advance([], silent, (), alerting, end, end)
+        for batch, own, now in _in_batches(events, cases, until):
+            yield self.advance(batch, own, (), alerting, now, EARLIEST if now is None else now)
+
+    def backtest(self, events: Iterable[Event], at_events: bool = True) -> Iterator[Predictions]:
+        """Of what `follow` predicts, what can be scored, with none of its bookkeeping.
+
+        That is `at_events`, and at the silence checks whose risk could raise a warning.
+        """
+
+        def conclude(snapshots: Snapshots, _: CaseRecords, result: BatchResult) -> None:
+            trigger, can_warn = (
+                snapshots.rows["trigger"],
+                self._clocks_at(snapshots).verdict == BY_RISK,
+            )
+            chosen = np.where(
+                trigger == EVENT, at_events, (trigger == SILENCE) & can_warn.any(axis=1)
+            )
+            if chosen.any():
+                result.parts.append(self.assess(snapshots[chosen]))
+
+        for batch, own, now in _in_batches(events, {}, None):
+            until = math.nan if now is None else now
+            yield from self._run(batch, own, (), conclude, until, until).parts
 
     def labels(self, case: Case) -> dict[str, str]:
         attributes = case.attributes if self.rules.label else {}
@@ -217,11 +232,9 @@ class Monitor:
 
     def assess(self, snapshots: Snapshots, alerting: bool = False) -> Predictions:
         """Predict and judge some snapshots, and change nothing."""
-        states, (as_of, steps) = snapshots.states, (snapshots.rows[e] for e in ("as_of", "step"))
-        began_midway, is_over = self.model.began_midway(states), snapshots.rows["is_inferred_end"]
-        checked_at = states.column("scored_at")
-        clocks = self.read_clocks(states, as_of, checked_at, is_over, steps, began_midway)
-        estimates = self._forecaster.estimate(states, steps, as_of, clocks)
+        states, rows = snapshots.states, snapshots.rows
+        clocks = self._clocks_at(snapshots, began_midway := self.model.began_midway(states))
+        estimates = self._forecaster.estimate(states, rows["step"], rows["as_of"], clocks)
         standings = judge(self.sla, snapshots, clocks, estimates.risk, alerting)
         return self._predictor.predict(snapshots, clocks, estimates, standings, began_midway)
 
@@ -265,6 +278,49 @@ class Monitor:
             self._timing.likely_over_after[steps],
         )
 
+    def _run(
+        self,
+        events: Sequence[Event],
+        cases: Cases,
+        received: Sequence[float],
+        conclude: Callable[[Snapshots, CaseRecords, BatchResult], None],
+        now: float = math.nan,
+        exported_until: float = math.nan,
+    ) -> BatchResult:
+        case_ids = list_cases(events, () if math.isnan(now) else cases)
+        own = [cases.get(each) or cases.setdefault(each, Case()) for each in case_ids]
+        self.apply_rules(own)
+        batch, columns = self._updater.load(events, case_ids, own)
+        if received:
+            columns.events["received"] = received
+        if any(map(attrgetter("known"), own)):
+            columns.events["kind"][_find_seeded(events, cases)] = event_columns.SEEDED
+
+        loop, result = EventLoop(self._updater.rules, self._timing, batch), BatchResult()
+        moves = MoveBuffer.of(len(events), self.rules.label)
+        for snapshots in loop.run(case_ids, columns, moves, now, exported_until):
+            conclude(snapshots, batch, result)
+        batch.save()
+        for row in np.flatnonzero(batch.records["position"] == 0).tolist():
+            del cases[case_ids[row]]  # there was only a notice of it
+        result.moves = [moves.moves(batch.texts)]
+        for name in ("repeats", "future_events", "unseen_activities"):
+            setattr(result, name, int(loop.counts[name]))
+        return result
+
+    def _clocks_at(self, snapshots: Snapshots, began_midway: Flags | None = None) -> Readings:
+        rows, checked_at = snapshots.rows, snapshots.states.column("scored_at")
+        moments = rows["as_of"], checked_at, rows["is_inferred_end"]
+        return self.read_clocks(snapshots.states, *moments, rows["step"], began_midway)
+
+    def _note_results(self, snapshots: Snapshots, batch: CaseRecords, _: BatchResult) -> None:
+        clocks = self._clocks_at(snapshots)
+        risk = clocks.risk(np.zeros(clocks.rows.shape))
+        standings = judge(self.sla, snapshots, clocks, risk, alerting=False)
+        self._results.update(snapshots, clocks, standings, batch, has_risks=False)
+        batch.records["last_pending_count"][snapshots.rows["case"]] = 0
+        keep_standings(batch.records, snapshots.rows, clocks.rows, standings)
+
     def _conclude(
         self, snapshots: Snapshots, batch: CaseRecords, result: BatchResult, alerting: bool
     ) -> None:
@@ -274,10 +330,22 @@ class Monitor:
         result.parts.append(predictions)
         self._scorer.update(predictions, batch, result.errors)
         result.alert_messages += self._alerts.build(predictions)
-        self._results.update(predictions, batch)
-        keep_standings(
-            batch.records, snapshots.rows, predictions.clocks.rows, predictions.standings
-        )
+        clocks, standings = predictions.clocks, predictions.standings
+        self._results.update(snapshots, clocks, standings, batch, has_risks=True)
+        keep_standings(batch.records, snapshots.rows, clocks.rows, standings)
+
+
+def _in_batches(
+    events: Iterable[Event], cases: Cases, until: float | None
+) -> Iterator[tuple[list[Event], Cases, float | None]]:
+    """Events with all the cases, and then the cases that are left open with the log's end."""
+    stream, end = iter(events), until
+    while batch := list(islice(stream, EVENTS_A_BATCH)):
+        end = batch[-1].time if until is None else until
+        yield batch, cases, None
+    left = iter([item for item in cases.items() if item[1].due is not None])
+    while silent := dict(islice(left, SILENT_CASES_A_BATCH)):
+        yield [], silent, end
 
 
 def _find_seeded(events: Sequence[Event], cases: Cases) -> list[int]:

@@ -17,10 +17,9 @@ from forecase.models.case.layout import MAX_RISKS
 from forecase.models.case.packing import clock_at, head_at
 from forecase.models.case.state import Case, Result
 from forecase.models.case.table import CaseRecords
-from forecase.models.monitor.predictions import Predictions
-from forecase.models.monitor.snapshot import EVENT
+from forecase.models.monitor.snapshot import EVENT, Snapshots
 from forecase.models.sla.clock import NO_DEADLINE
-from forecase.models.sla.status import ABSENT, AT_RISK, CANCELLED, MISSED, STATUSES
+from forecase.models.sla.status import ABSENT, AT_RISK, CANCELLED, MISSED, STATUSES, Readings
 from forecase.models.sla.targets import Phase, Sla, comparable
 
 # A snapshot and target at which a result is reached or may be undone, and what was noted by then.
@@ -47,13 +46,19 @@ class ResultKeeper:
         named = [[each.rpartition("=")[0] for each in t.rules.allowed_by] for t in sla.targets]
         self._priorities = [{comparable(each): each for each in own} for own in named]
 
-    def update(self, predictions: Predictions, batch: CaseRecords) -> None:
-        snapshots, standings = predictions.snapshots, predictions.standings
+    def update(
+        self,
+        snapshots: Snapshots,
+        clocks: Readings,
+        standings: Records,
+        batch: CaseRecords,
+        has_risks: bool,
+    ) -> None:
         changes, percents = (
             np.empty(standings.size, _CHANGE),
             np.empty((standings.size, MAX_RISKS), np.uint8),
         )
-        given = snapshots.rows, snapshots.states.packed, predictions.clocks.rows, standings
+        given = snapshots.rows, snapshots.states.packed, clocks.rows, standings, has_risks
         changes = changes[: _note_risks(batch.records, *given, changes, percents)]
         if not len(changes):
             return
@@ -80,6 +85,7 @@ def _note_risks(
     packed: Bytes,
     readings: Records,
     standings: Records,
+    has_risks: bool,
     changes: Records,
     percents: Bytes,
 ) -> int:
@@ -93,7 +99,7 @@ def _note_risks(
             is_scored = (
                 snapshot.trigger == EVENT and is_agreed and clock.is_open and not clock.is_late
             )
-            if is_scored and case.risks_count < MAX_RISKS:
+            if is_scored and has_risks and case.risks_count < MAX_RISKS:
                 risk, case.risks_count = case.risks[case.risks_count], case.risks_count + 1
                 risk.target, risk.percent = key, round(own.risk * 100)
             if own.is_news and own.alerted == AT_RISK and math.isnan(kept.notice):

@@ -43,7 +43,8 @@ class Snapshots:
         return len(self.rows)
 
     def __getitem__(self, rows: slice | Flags | Integers) -> Self:
-        return type(self)(self.rows[rows], self.states[rows], self.case_ids)
+        places = np.arange(len(self))[rows]  # `take` copies records many times as fast
+        return type(self)(self.rows.take(places), self.states[places], self.case_ids)
 
     def case_id_of_each(self) -> list[str]:
         return np.array(self.case_ids, object)[self.rows["case"]].tolist()

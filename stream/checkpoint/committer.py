@@ -133,7 +133,7 @@ class Committer:
         changes.metadata = after.to_metadata(self.partitions)
         entry = OutboxEntry(self._to_commit(after), [each for each in messages if each.values])
         if entry.messages:
-            changes.outbox_key, changes.outbox = secrets.token_hex(8), msgspec.msgpack.encode(entry)
+            changes.outbox_key, changes.outbox = secrets.token_hex(8), entry.encode()
         has_advanced = any(each.offset != before.of(key).offset for key, each in states.items())
         return Checkpoint(changes, after, entry, has_advanced, on_published)
 

@@ -64,7 +64,7 @@ def _removals(store: Store, erased: ErasedCases, on_progress: Callable[[], None]
         kept = [_without_cases(each, erased) for each in entry.messages]
         if kept != entry.messages:
             entry.messages = kept
-            removals.append(Changes(outbox_key=key, outbox=msgspec.msgpack.encode(entry)))
+            removals.append(Changes(outbox_key=key, outbox=entry.encode()))
     return removals
 
 

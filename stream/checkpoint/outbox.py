@@ -4,6 +4,7 @@ import math
 
 import msgspec
 
+from forecase.compression import compress, decompress
 from forecase.events.messages import Rejection
 from forecase.models.monitor.monitor import BatchResult
 from forecase.stream.kafka.producer import SMALL_BATCH_BYTES, Producer, TooLargeError, TopicBatch
@@ -22,6 +23,9 @@ class OutboxEntry(msgspec.Struct, array_like=True):
     offsets: dict[int, CommittedOffset]
     messages: list[TopicBatch]
 
+    def encode(self) -> bytes:
+        return compress(msgspec.msgpack.encode(self))
+
     def was_published(self, committed: dict[int, CommittedOffset]) -> bool:
         return any(
             (known := committed.get(partition))
@@ -34,7 +38,7 @@ class OutboxEntry(msgspec.Struct, array_like=True):
 def read_outbox(store: Store) -> list[tuple[str, OutboxEntry]]:
     """Keys and entries, each owner's in the order of their writing."""
     decode = msgspec.msgpack.Decoder(OutboxEntry).decode
-    entries = [(key, decode(each)) for key, each in store.outbox().items()]
+    entries = [(key, decode(decompress(each))) for key, each in store.outbox().items()]
     return sorted(entries, key=lambda item: [each.sequence for each in item[1].offsets.values()])
 
 

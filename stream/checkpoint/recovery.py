@@ -1,7 +1,8 @@
 """Recovery after the store has lost commits, which shows as Kafka's offsets being ahead of it.
 
-Every partition is first replayed up to its committed offset, publishing nothing. Events cannot
-tell which alerts went out or which timers fired, so that is restored here, before any goes further.
+Every partition is first replayed up to its committed offset, with no model and publishing
+nothing. Events cannot tell which alerts went out or which timers fired, so that is restored here,
+and the open cases are scored once, before any partition goes further.
 """
 
 import logging
@@ -55,6 +56,15 @@ def finish_rebuild(
             restore_alerts(case, record, *alerted[case_id])
         batch.save()
         committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
+
+    still_open = iter(store.summaries())
+    while some := list(islice(still_open, CASES_A_COMMIT)):
+        # A case that still has its last prediction was not replayed.
+        found = CaseTransaction.begin(store, some).cases.items()
+        if replayed := [case_id for case_id, case in found if not case.head.last_pending_count]:
+            monitor.rescore((transaction := CaseTransaction.begin(store, replayed)).cases)
+            committer.commit(committer.prepare(transaction.prepare(monitor, keep_closed), []))
+        on_progress()
 
     times = timers_fired_until(committer.latest.rebuild.values())
     while due := due_cases(store, range(SHARDS), *times, CASES_A_COMMIT):

@@ -1,16 +1,17 @@
 """Decodes records of the events topic. The worker, the archive and the doctor all come this way."""
 
-import heapq
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import compress
+from itertools import accumulate, chain, compress
+from typing import cast
 
 import msgspec
+import numpy as np
 
 from forecase.config.settings import KafkaOptions
 from forecase.events.decoder import EventDecoder
-from forecase.events.event import Event, UnusableMessageError
+from forecase.events.event import Event
 from forecase.events.messages import Rejection
 from forecase.stream.kafka.producer import TopicBatch
 from forecase.stream.kafka.source import Record, record_id
@@ -32,39 +33,50 @@ class DecodedBatch:
     """Records sorted into events, skipped messages and rejections."""
 
     def __init__(self, decoder: EventDecoder, *partitions: Sequence[Record]) -> None:
-        self.events: list[Event] = []
-        self.records: list[Record] = []  # one for each event
         self.rejections: list[tuple[Record, str]] = []  # each with its reason
         self.skipped: Counter[str] = Counter()
-        last = {}
-        # A case's events may lie in several partitions. This keeps them near the order of sending.
-        for record in heapq.merge(*partitions, key=record_seconds):
-            last[record.partition] = record
-            try:
-                if (event := decoder.decode(record.value)) is None:
+        self.records, self.received = _merged(partitions)  # one of each for each event
+        last = {each.partition: each for each in self.records}
+        self.last_read = {key: record_id(each) for key, each in last.items()}
+        decoded = decoder.decode_all([each.value for each in self.records])
+        self.events = cast(list[Event], decoded)
+        if set(map(type, decoded)) - {Event}:
+            for record, each in zip(self.records, decoded, strict=True):
+                if each is None:
                     self.skipped["filtered" if record.value else "tombstone"] += 1
-                else:
-                    self.events.append(event)
-                    self.records.append(record)
-            except UnusableMessageError as error:
-                self.rejections.append((record, str(error)))
-        self.last_read = {key: record_id(record) for key, record in last.items()}
-        self.received = list(map(record_seconds, self.records))
+                elif isinstance(each, str):
+                    self.rejections.append((record, each))
+            self._keep([isinstance(each, Event) for each in decoded])
 
     def skip(self, case_ids: Collection[str], reason: str) -> None:
         """Leave out these cases' events."""
         if case_ids:
             is_kept = [event.case_id not in case_ids for event in self.events]
             self.skipped[reason] += is_kept.count(False)
-            self.events, self.records = (
-                list(compress(self.events, is_kept)),
-                list(compress(self.records, is_kept)),
-            )
-            self.received = list(compress(self.received, is_kept))
+            self._keep(is_kept)
 
     def dead_letters(self, options: KafkaOptions) -> TopicBatch:
         """The rejections, as messages for the rejected topic."""
         return dead_letters(options.topic("events"), self.rejections)
+
+    def _keep(self, is_kept: list[bool]) -> None:
+        self.events = list(compress(self.events, is_kept))
+        self.records = list(compress(self.records, is_kept))
+        self.received = list(compress(self.received, is_kept))
+
+
+def _merged(partitions: Sequence[Sequence[Record]]) -> tuple[list[Record], list[float]]:
+    """With their times. A case's events may lie in several, so they go by the order of sending."""
+    records = list(chain(*partitions))
+    times = np.array([each.timestamp for each in records]) / 1_000
+    for at in np.flatnonzero((times < EPOCH_FROM) | (times >= EPOCH_TO)).tolist():
+        times[at] = record_seconds(records[at])
+    if len(partitions) <= 1:
+        return records, times.tolist()
+    # Each partition keeps its own order.
+    parts = np.split(times, list(accumulate(map(len, partitions[:-1]))))
+    order = np.concatenate(list(map(np.maximum.accumulate, parts))).argsort(kind="stable")
+    return list(map(records.__getitem__, order.tolist())), times[order].tolist()
 
 
 def dead_letters(topic: str, rejections: Sequence[tuple[Record, str]]) -> TopicBatch:

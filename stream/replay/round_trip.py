@@ -16,7 +16,8 @@ from forecase.stream.replay.sandbox import Sandbox
 from forecase.stream.state.offsets import StoredOffsets
 from forecase.stream.state.store import SHARDS
 
-MAX_UNANSWERED = 500
+# The embedded broker keeps only so much, and silence checks add to the answers.
+MAX_UNANSWERED, MAX_UNANSWERED_WITH_SILENCES = 2_000, 500
 SILENCE_SECONDS = 45
 
 _decode = msgspec.json.Decoder(Prediction).decode
@@ -40,7 +41,7 @@ class RoundTrip:
         self.seconds = 0.0
 
     def __iter__(self) -> Iterator[Prediction]:
-        """Each prediction once, until the silences up to the log's end have all been checked."""
+        """Each prediction once, with any silences up to the log's end."""
         topics = self._sandbox.topics
         producer, starts = Producer(topics.options, DELIVERY_SECONDS), topics.offsets("predictions")
         with open_reader(topics, "predictions", starts.first, may_jump=False) as reader:
@@ -55,7 +56,9 @@ class RoundTrip:
                 yield from fresh
 
     def _send(self, producer: Producer, elapsed: float) -> None:
-        until = len(self.latencies) + MAX_UNANSWERED
+        until = len(self.latencies) + (
+            MAX_UNANSWERED_WITH_SILENCES if self._sandbox.checks_silences else MAX_UNANSWERED
+        )
         if self._rate is not None:
             until = min(until, int(elapsed * self._rate) + 1)
         if burst := self._events[self._sent : until]:
@@ -91,6 +94,8 @@ class RoundTrip:
             del self._sent_at[case_id]
 
     def _is_over(self, reader: Reader) -> bool:
+        if not self._sandbox.checks_silences:
+            return True
         store, topics = self._sandbox.store, self._sandbox.topics
         states = StoredOffsets.read(store).partitions.values()
         now, *others = {time for each in states for time in (each.watermark, each.event_time)}

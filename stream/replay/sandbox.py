@@ -18,6 +18,7 @@ from forecase.stream.state.memory import MemoryStore
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.store import Store
 from forecase.stream.worker.app import serve
+from forecase.stream.worker.warm_up import warm_up
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ class Sandbox:
     store: Store
     worker: threading.Thread
     http: str
+    checks_silences: bool  # which it does only by the events' clock
 
 
 @contextmanager
@@ -45,6 +47,7 @@ def open_sandbox(
     process = f"forecase-{purpose}-{secrets.token_hex(4)}"
     store: Store = RedisStore(redis, process) if redis else MemoryStore()
     store.check()
+    warm_up(models.monitor)
     with _own_topics(kafka, process) as topics:
         stop = threading.Event()
         serving = serve(
@@ -54,13 +57,13 @@ def open_sandbox(
             models,
             stop,
             EventDecoder(),
-            is_sorted=True,
+            is_replay=True,
             sign_in=sign_in,
         )
         worker = threading.Thread(target=asyncio.run, args=[serving], name="sandbox", daemon=True)
         worker.start()
         try:
-            yield Sandbox(topics, store, worker, http)
+            yield Sandbox(topics, store, worker, http, models.monitor.by_events)
         finally:
             stop.set()
             worker.join(10)

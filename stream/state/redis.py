@@ -2,14 +2,15 @@
 
 import copy
 import logging
-import math
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import chain
 
 import msgspec
 
 from forecase.errors import ForecaseError
+from forecase.stream.state.commands import CHUNK, commands_of
 from forecase.stream.state.redis_connection import ClusterConnection, connect
 from forecase.stream.state.store import (
     ABSENT,
@@ -53,19 +54,15 @@ class RedisStore:
         self._prefix = self.connection.prefix
 
     def write(self, changes: Changes) -> None:
-        lists = {
-            "format": STATE_FORMAT,
-            "max_names": MAX_NAMES,
-            "keep_milliseconds": str(math.ceil(changes.keep_seconds * 1_000)),
-        } | {
-            name: value
-            for name, value in vars(changes).items()
-            if name not in ("expected_versions", "states", "summaries", "outbox")
+        keys = self._case_keys(changes.case_ids)
+        commands = list(commands_of(changes, self._prefix, keys))
+        others = {
+            name: getattr(changes, name)
+            for name in ("expected_metadata", "tally", "record", "names")
         }
-        lists["due"] = _decimals(changes.due)
-        packed = msgspec.msgpack.encode(lists), b"".join(changes.expected_versions), changes.outbox
-        cases = *changes.states, *changes.summaries
-        verdict = self._call_in_bulk("EVAL", _COMMIT, 1, self._prefix, *packed, *cases)
+        others |= {"commands": list(map(len, commands)), "max_names": MAX_NAMES, "chunk": CHUNK}
+        checks = msgspec.msgpack.encode(others), b"".join(changes.expected_versions), *keys
+        verdict = self._call_in_bulk("EVAL", _COMMIT, 1, self._prefix, *checks, *chain(*commands))
         if verdict != b"done":
             raise MetadataConflictError if verdict == b"metadata" else CaseConflictError
 
@@ -73,9 +70,7 @@ class RedisStore:
         return {field: value.decode() for field, value in self._hash("ledger").items()}
 
     def states(self, case_ids: Sequence[str]) -> list[bytes | None]:
-        prefix = self._prefix + "case:"
-        keys = [prefix + each for each in case_ids]
-        return self._call_in_bulk("MGET", *keys) if keys else []
+        return self._call_in_bulk("MGET", *self._case_keys(case_ids)) if case_ids else []
 
     def case_ids(self) -> Iterator[list[str]]:
         start = len(f"{self._prefix}case:")
@@ -179,6 +174,10 @@ class RedisStore:
         for keys in self._keys(""):
             self._call("UNLINK", *keys)
 
+    def _case_keys(self, case_ids: Sequence[str]) -> list[str]:
+        prefix = self._prefix + "case:"
+        return [prefix + each for each in case_ids]
+
     def _keys(self, kind: str) -> Iterator[list[bytes]]:
         """Those that begin so after the prefix, in batches."""
         cursor = None
@@ -203,8 +202,3 @@ class RedisStore:
     def _hash(self, name: str) -> dict[str, bytes]:
         found = self._call("HGETALL", self._prefix + name)
         return {field.decode(): value for field, value in found.items()}
-
-
-def _decimals(numbers: Sequence[float | None]) -> list[str]:
-    """Lua is slow to write numbers out. None becomes "null"."""
-    return msgspec.json.encode(numbers)[1:-1].decode().split(",")

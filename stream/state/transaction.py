@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self, get_args
 
 import msgspec
@@ -16,8 +15,7 @@ from forecase.events.messages import OpenStatus
 from forecase.models.case.format_1 import read_format_1
 from forecase.models.case.hashing import step_key
 from forecase.models.case.moves import Moves
-from forecase.models.case.serialization import decode_case, encode_case
-from forecase.models.case.state import Case, Result
+from forecase.models.case.state import Case, Result, decode_case, encode_case
 from forecase.models.case.table import CaseTable
 from forecase.models.sla.clock import NO_DEADLINE
 from forecase.models.sla.status import MET
@@ -96,11 +94,6 @@ class CaseTransaction:
                 withdrawn += [each for each in before if each not in now]
         return added, withdrawn
 
-    @cached_property
-    def table(self) -> CaseTable:
-        """The cases, once they have been changed."""
-        return CaseTable.of(self.cases.values())
-
     def prepare(
         self,
         monitor: "Monitor",
@@ -114,6 +107,7 @@ class CaseTransaction:
         """
         cases = self.cases
         monitor.apply_rules(cases.values())
+        self.table = CaseTable.of(cases.values())  # as they are to be stored
         head, before = self.table.head, [case.counted_as for case in cases.values()]
         is_open = ~np.isnan(head["due"])
         after = np.full(len(cases), "", object)

@@ -33,7 +33,7 @@ async def serve(
     models: ModelReloader,
     stop: threading.Event,
     decoder: EventDecoder,
-    is_sorted: bool = False,
+    is_replay: bool = False,
     sign_in: SignInOptions = SignInOptions(),
 ) -> None:
     """Run a worker until `stop` is set, and let it finish its batch."""
@@ -61,7 +61,7 @@ async def serve(
                 metrics,
                 options,
                 decoder,
-                is_sorted,
+                is_replay,
             )
         )
         on_task_thread = partial(asyncio.get_running_loop().run_in_executor, task_thread)

@@ -65,7 +65,8 @@ class WorkerContext:
     metrics: Metrics
     options: WorkerOptions
     decoder: EventDecoder
-    is_sorted: bool = False  # whether all events are known to be sent in time order
+    # All events are sent in time order, and when they are sent says nothing.
+    is_replay: bool = False
     rules: RuleTracker = field(default_factory=RuleTracker)
     zone_shift: ZoneShift = field(default_factory=ZoneShift)
 
@@ -83,7 +84,7 @@ class StreamTask:
         self.assignment, self._context, self._topic = assignment, context, topic
         self._erased = erased
         self._store, self._committer = context.store, context.committer
-        self._watermark = Watermark(context.models.monitor.by_events, context.is_sorted)
+        self._watermark = Watermark(context.models.monitor.by_events, context.is_replay)
         self._punctuated_at = self._fetched_at = self._trimmed_at = -math.inf
         self._timers_until: float | None = None  # set while timers may be due
         self._exported_until = EARLIEST  # likewise for synced cases
@@ -238,16 +239,19 @@ class StreamTask:
     ) -> None:
         context, committer, monitor = self._context, self._committer, self._context.models.monitor
         publish, now = not committer.latest.rebuild, self._timers_until if due else None
-        pairs = zip(batch.events, batch.records, strict=True)
-        partitions = {event.case_id: record.partition for event, record in pairs}
+        case_ids = [each.case_id for each in batch.events]
+        partitions = dict(zip(case_ids, [each.partition for each in batch.records], strict=True))
         transaction = CaseTransaction.begin(
             self._store, [*partitions, *due], committer.pending_states()
         )
         committer.flush()
         if self._erased:  # such a case has no state, so only new ids need hashing
             batch.skip(self._erased.among(partitions.keys() - transaction.cases.keys()), "erased")
-        result = monitor.advance(
-            batch.events, transaction.cases, batch.received, publish, now, self._exported_until
+        given = batch.events, transaction.cases, () if context.is_replay else batch.received
+        result = (
+            monitor.advance(*given, True, now, self._exported_until)
+            if publish
+            else monitor.restore(*given)
         )
         if now:
             committer.fired_until = now, self._exported_until

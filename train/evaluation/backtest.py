@@ -8,12 +8,14 @@ import pandas as pd
 
 from forecase.config.settings import Rules
 from forecase.events.event import Event
+from forecase.models.case.layout import FOR_MODEL
 from forecase.models.case.update import CaseUpdater
 from forecase.models.model import Model
 from forecase.models.monitor.monitor import Monitor
 from forecase.train.dataset.censoring import Censoring, end_of_log, infer_censoring
 from forecase.train.dataset.prefixes import Prefixes, extract_prefixes
-from forecase.train.evaluation.ground_truth import Labelled, join_ground_truth, tabulate
+from forecase.train.evaluation.ground_truth import Labelled, join_ground_truth
+from forecase.train.evaluation.tabulation import tabulate_batches
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,17 @@ class Backtest:
 
     @classmethod
     def of_log(
-        cls, events: Sequence[Event], model: Model, rules: Rules, all_finished: bool
+        cls,
+        events: Sequence[Event],
+        model: Model,
+        rules: Rules,
+        all_finished: bool,
+        lists: int = FOR_MODEL,
     ) -> "Backtest":
         in_force = rules.over(model.rules)
-        prefixes = extract_prefixes(events, CaseUpdater(in_force, (), model.card.recipe.outcomes))
+        prefixes = extract_prefixes(
+            events, CaseUpdater(in_force, (), model.card.recipe.outcomes), lists
+        )
         log_ends = end_of_log(np.array([each.time for each in events]))
         prefixes = prefixes.of_cases(prefixes.cases_within(log_ends))
         horizon = np.inf if all_finished else log_ends
@@ -48,9 +57,7 @@ class Backtest:
 
     def run(self, model: Model, baseline: bool = False, silences: bool = False) -> Labelled:
         monitor = Monitor(model, self.rules, "events" if silences else "wall", baseline)
-        batches = monitor.follow(self.events, alerting=False)
-        predictions = (each for batch in batches for each in batch.predictions)
-        return self.match(monitor, tabulate(predictions, monitor.sla.names))
+        return self.match(monitor, tabulate_batches(monitor, monitor.backtest(self.events)))
 
     def match(self, monitor: Monitor, predicted: pd.DataFrame) -> Labelled:
         steps, places = self.prefixes.states.steps()

@@ -1,15 +1,13 @@
 """Joins predictions with the ground truth: what came next, and each target's final result."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from forecase.config.targets import DEFAULT_TARGET
-from forecase.events.messages import Prediction
 from forecase.models.distribution import Integers
 from forecase.models.sla.clock import NO_DEADLINE
 from forecase.models.sla.status import OVERDUE, Readings
@@ -17,22 +15,7 @@ from forecase.models.sla.targets import Phase
 from forecase.train.dataset.censoring import Censoring
 from forecase.train.dataset.outcome_labels import label_outcomes
 from forecase.train.dataset.prefixes import Prefixes
-
-END_NAME = ""  # no activity has an empty name
-COLUMNS = [
-    "case_id",
-    "position",
-    "trigger",
-    "activity",
-    "as_of",
-    "next",
-    "gap",
-    "p10",
-    "p50",
-    "p90",
-    "outcomes",
-]
-CHUNK_ROWS = 4_096
+from forecase.train.evaluation.tabulation import END_NAME, risk_column
 
 # `read_clocks`, given cases, a time, a later check's time and whether each is over.
 ReadClocks = Callable[..., Readings]
@@ -51,27 +34,6 @@ class Labelled:
 
     at_events: pd.DataFrame
     targets: dict[str, pd.DataFrame]
-
-
-def tabulate(predictions: Iterable[Prediction], targets: Sequence[str] = ()) -> pd.DataFrame:
-    """What is judged of each. A chunk at a time, as messages take ten times the room of rows."""
-    named = [name for name in targets if name != DEFAULT_TARGET]
-    columns = [*COLUMNS, *map(_risk_column, (DEFAULT_TARGET, *named))]
-    rows = (
-        (
-            *(each.case_id, each.position, each.trigger, each.activity, each.as_of.timestamp()),
-            *(each.next_activities[0].activity or END_NAME, each.next_event_seconds.p50),
-            *(each.remaining_seconds.p10, each.remaining_seconds.p50, each.remaining_seconds.p90),
-            each.outcomes or None,
-            each.deadline_risk,
-            *(each.targets[name].risk if name in each.targets else np.nan for name in named),
-        )
-        for each in predictions
-        if each.trigger != "closed"
-    )
-    chunks = iter(lambda: list(islice(rows, CHUNK_ROWS)), [])
-    frames = [pd.DataFrame(chunk, columns=columns) for chunk in chunks]
-    return pd.concat(frames or [pd.DataFrame(columns=columns)], ignore_index=True)
 
 
 def join_ground_truth(
@@ -146,7 +108,7 @@ def _results(
     def of_target(index: int, name: str) -> pd.DataFrame:
         deadline = then.deadline[:, index]
         return snapshots[["case_id", "trigger", "as_of"]].assign(
-            risk=snapshots[_risk_column(name)].astype(float),
+            risk=snapshots[risk_column(name)].astype(float),
             deadline=deadline,
             is_open=then.is_open[:, index],
             is_made_up=then.source[:, index] == NO_DEADLINE,
@@ -160,7 +122,3 @@ def _results(
         )
 
     return {name: of_target(index, name) for index, name in enumerate(targets)}
-
-
-def _risk_column(target: str) -> str:
-    return f"risk of {target}"

@@ -12,6 +12,7 @@ from forecase.config.settings import Rules
 from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.event import Event, to_datetime
 from forecase.models.card import Scores
+from forecase.models.case.layout import FOR_CLOCKS
 from forecase.models.monitor.monitor import Monitor
 from forecase.train.dataset.censoring import count_cases
 from forecase.train.dataset.prefixes import case_starts
@@ -76,7 +77,7 @@ def evaluate_replies(
 ) -> Evaluation:
     """`rules` are the ones that the monitor was given. With `rounds`, it was retrained."""
     model = monitor.model
-    backtest = Backtest.of_log(events, model, rules, all_finished)
+    backtest = Backtest.of_log(events, model, rules, all_finished, FOR_CLOCKS)
     labelled, lookup = backtest.match(monitor, predicted), backtest.run(model, baseline=True)
     rows, baseline, starts = labelled.at_events, lookup.at_events, case_starts(events)
     targets = score_targets(monitor.sla, labelled, lookup)

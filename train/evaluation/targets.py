@@ -7,9 +7,12 @@ from forecase.models.card import Scores
 from forecase.models.sla.targets import Sla
 from forecase.train.evaluation.ground_truth import Labelled
 from forecase.train.evaluation.metrics import score_risk
-from forecase.train.evaluation.thresholds import THRESHOLDS, ThresholdScore, score_thresholds
-
-TIME_USED_SHARES = (0.5, 0.75, 0.9)
+from forecase.train.evaluation.thresholds import (
+    THRESHOLDS,
+    TIME_USED_SHARES,
+    ThresholdScore,
+    score_thresholds,
+)
 
 
 class TargetScores(msgspec.Struct, frozen=True):

@@ -6,10 +6,15 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from forecase.models.sla.status import AT_RISK, alert_levels
+from forecase.models.distribution import Integers
+from forecase.models.monitor.predictions import Predictions
+from forecase.models.monitor.snapshot import SILENCE
+from forecase.models.sla.status import AT_RISK, BY_RISK, alert_levels
+from forecase.models.sla.targets import Sla
 from forecase.times import DAY
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+TIME_USED_SHARES = (0.5, 0.75, 0.9)
 
 
 class ThresholdScore(msgspec.Struct, frozen=True):
@@ -21,6 +26,23 @@ class ThresholdScore(msgspec.Struct, frozen=True):
     median_warning_days: float | None  # from the first such alert to the deadline
     cases_on_time: int
     false_alarms: int
+
+
+def telling_silences(sla: Sla, predictions: Predictions) -> Integers:
+    """The rows of those checks that can be a case's first warning at some threshold.
+
+    No score depends on the other checks, which are most of all predictions.
+    """
+    rows, clocks, found = predictions.rows, predictions.clocks, []
+    shares = clocks.used / np.maximum(clocks.allowed, 1e-9)
+    for index, target in enumerate(sla.targets):
+        own = np.flatnonzero((rows["trigger"] == SILENCE) & (clocks.verdict[:, index] == BY_RISK))
+        risks = predictions.standings["risk"], sorted({*THRESHOLDS, target.rules.threshold})
+        for signal, levels in (risks, (shares, TIME_USED_SHARES)):
+            passed = np.searchsorted(levels, signal[own, index].round(6), "right")
+            _, first = np.unique(rows["case"][own] * (len(levels) + 1) + passed, return_index=True)
+            found.append(own[first[passed[first] > 0]])
+    return np.unique(np.concatenate(found))
 
 
 def score_thresholds(

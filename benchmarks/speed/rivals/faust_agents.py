@@ -1,4 +1,4 @@
-"""Faust as its user guide has it: `textbook`, the same with `no-model`, or batched with `take`."""
+"""Faust as its user guide has it: `textbook`, or batched with `take`."""
 
 import tempfile
 from datetime import datetime
@@ -40,15 +40,13 @@ class Message(faust.Record):
 
 
 async def one_at_a_time(messages: Any) -> None:
-    answer = None
     async for message in messages:
         time = datetime.fromisoformat(message.timestamp).timestamp()
         event = Event(message.case_id, message.activity, time, message.resource, message.lifecycle)
         key = f"{flags.process}:{event.case_id}"
         case, moment = take(await store.get(key), event)
         await store.set(key, case)
-        if answer is None or flags.variant == "textbook":
-            (answer,) = work.answer([moment])
+        (answer,) = work.answer([moment])
         await predictions.send(key=event.case_id.encode(), value=answer)
 
 

@@ -60,8 +60,8 @@ def demo(
     from forecase.simulation import simulate
     from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.replay.round_trip import RoundTrip
-    from forecase.train.evaluation.ground_truth import tabulate
     from forecase.train.evaluation.summary import evaluate_replies
+    from forecase.train.evaluation.tabulation import tabulate
     from forecase.train.pipeline import train_model
 
     _free(worker.http)  # fail now, and not after training

@@ -116,12 +116,20 @@ def _replay(
     kafka: KafkaOptions,
     worker: WorkerOptions,
 ) -> "Evaluation":
+    import pandas as pd
+
+    from forecase.models.case.update import EVENTS_A_BATCH
+    from forecase.models.monitor.monitor import Monitor
+    from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.replay.round_trip import RoundTrip
     from forecase.train.dataset.prefixes import case_starts
-    from forecase.train.evaluation.ground_truth import tabulate
     from forecase.train.evaluation.summary import evaluate_replies
+    from forecase.train.evaluation.tabulation import tabulate, tabulate_batches
 
     monitor = models.monitor
+    # The worker answers the events. The silence checks, which are far more, are made here.
+    serving = Monitor(monitor.model, rules)
+    models = ModelReloader(serving, None, lambda _: serving)
     known = monitor.model.knows(case_starts(events))
     if any(known):
         say(
@@ -140,7 +148,16 @@ def _replay(
                 advance(len(trip.latencies) / len(events))
                 yield prediction
 
-        predicted = tabulate(replies(), monitor.sla.names)
+        answers = tabulate(replies(), monitor.sla.names)
+    with progress("Checking silences") as advance:
+
+        def events_so_far() -> Iterator[Event]:
+            for start in range(0, len(events), EVENTS_A_BATCH):
+                advance(start / len(events))
+                yield from events[start : start + EVENTS_A_BATCH]
+
+        checks = tabulate_batches(monitor, monitor.backtest(events_so_far(), at_events=False))
+    predicted = pd.concat([answers, checks], ignore_index=True)
     return evaluate_replies(
         events, monitor, rules, all_finished, predicted, trip.latencies, trip.seconds
     )
@@ -149,8 +166,8 @@ def _replay(
 def _walk_forward(
     events: list[Event], models: "ModelReloader", rules: Rules, every: float, device: str
 ) -> "Evaluation":
-    from forecase.train.evaluation.ground_truth import tabulate
     from forecase.train.evaluation.summary import evaluate_replies
+    from forecase.train.evaluation.tabulation import tabulate
     from forecase.train.walk_forward import WalkForward
 
     monitor = models.monitor

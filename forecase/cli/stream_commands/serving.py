@@ -57,10 +57,12 @@ def serve(
         check_worker_rights(topics)
     from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.worker import app
+    from forecase.stream.worker.warm_up import warm_up
 
     models = ModelReloader.load(
         Registry(registry), rules, worker.clock, device, key_id=decoder.pseudonym_key_id
     )
+    warm_up(models.monitor)
     # The libraries' objects would otherwise be searched for cycles again and again.
     gc.freeze()
     asyncio.run(app.serve(kafka, worker, store, models, stop, decoder, sign_in=sign_in))

@@ -1,10 +1,13 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from forecase.config.settings import Rules
+from forecase.config.targets import MAX_ATTRIBUTES
+from forecase.errors import ForecaseError
 from forecase.events.event import Event
 from forecase.models.case.layout import MAX_TOTALS, RECENT_EVENTS
-from forecase.models.case.serialization import encode_case
+from forecase.models.case.state import encode_case
 from forecase.models.case.update import CaseUpdater, without_repeats
 from tests.support.audit import prefix
 
@@ -74,3 +77,21 @@ def test_nothing_unused_is_kept():
     case = case_of([event], Rules(label=("team",), no_resources=True))
     assert (case.attributes, case.resource) == ({"team": "x"}, "")
     assert case.list("recent") == case_of([Event("c", "A", 1.0)]).list("recent")
+
+
+def test_more_attributes_than_a_case_keeps_are_refused():
+    names = [f"a{at}" for at in range(MAX_ATTRIBUTES + 1)]
+    event = Event("c", "A", 1.0, attributes={name: name.upper() for name in names})
+    assert len(case_of([event], attributes=names[1:]).attributes) == MAX_ATTRIBUTES
+    with pytest.raises(ForecaseError, match="name 101 attributes"):
+        case_of([event], attributes=names)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda record: record[:-1], lambda record: b"\x7f" + record[1:]]
+)
+def test_a_damaged_record_is_not_read(damage):
+    case = case_of([Event("c", "A", 1.0)])
+    case.record = damage(case.record)
+    with pytest.raises(ValueError, match="damaged"):
+        CaseUpdater(Rules()).apply([Event("c", "B", 2.0)], {"c": case})

@@ -10,8 +10,7 @@ from forecase.config.settings import Rules
 from forecase.events.event import Event
 from forecase.models.case.backfill import merge_exports
 from forecase.models.case.layout import RECENT_EVENTS
-from forecase.models.case.serialization import decode_case, encode_case
-from forecase.models.case.state import Case
+from forecase.models.case.state import Case, decode_case, encode_case
 from forecase.models.case.table import CaseTable
 from forecase.models.case.update import CaseUpdater
 from forecase.models.sla.status import ABSENT, FINE, STATUSES, next_level, read_clocks, status_of

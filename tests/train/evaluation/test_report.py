@@ -12,9 +12,9 @@ from forecase.config.settings import Rules
 from forecase.models.monitor.monitor import Monitor
 from forecase.reporting.charts import BOTTOM, LEFT, RIGHT, TOP, round_steps
 from forecase.simulation import simulate
-from forecase.train.evaluation.ground_truth import tabulate
 from forecase.train.evaluation.report import render_report
 from forecase.train.evaluation.summary import evaluate_replies
+from forecase.train.evaluation.tabulation import tabulate
 from forecase.train.evaluation.thresholds import ThresholdScore
 from tests.support.browser import watched_tab
 
