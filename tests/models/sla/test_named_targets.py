@@ -107,8 +107,9 @@ def test_the_risk_is_the_share_that_is_missed_also_in_a_pause(model, trained_wit
         recipe = Recipe(RULES, attributes=("priority", "team"))
         monitor = Monitor(train_model(desk_events(3_000, finish=False), recipe, "cpu").model)
     assert bool(monitor.advice) != trained_with_the_rules
-    truth, groups = results(LATER), {}
-    for made in monitor.advance(LATER, {}).predictions:
+    later = desk_events(4_000, seed=1)  # few cases pause
+    truth, groups = results(later), {}
+    for made in monitor.advance(later, {}).predictions:
         risks = {name: (each.status == "paused", each.risk) for name, each in made.targets.items()}
         for name, (is_paused, risk) in (
             risks | {"default": (made.paused, made.deadline_risk)}
