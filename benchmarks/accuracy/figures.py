@@ -11,11 +11,11 @@ ACCURACY, NEXT_TIME, REMAINING = (
     "next_time_mae_days",
     "remaining_mae_days",
 )
-BRIER = "risk_brier"
+PINBALL, BRIER = "remaining_pinball_days", "risk_brier"
 
 
 class Figures:
-    """Results on `latest`, or their means over the folds that were run."""
+    """Results on one split, or their means over the folds that were run."""
 
     def __init__(self, results: Sequence[Result], splits: str) -> None:
         costs = ("training_seconds", "microseconds_an_event")
@@ -45,6 +45,3 @@ class Figures:
         pair = self.of(measure, "default", "LightGBM")
         errors = 1 - pair if measure == ACCURACY else pair
         return errors["default"] / errors["LightGBM"]
-
-    def splits(self) -> pd.Series:
-        return self._figures.groupby("log")["split"].agg(lambda each: " ".join(sorted(set(each))))

@@ -8,19 +8,24 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy.contenders import ABLATIONS, OFFERED
-from benchmarks.accuracy.figures import ACCURACY, BRIER, NEXT_TIME, REMAINING, Figures
+from benchmarks.accuracy.figures import ACCURACY, BRIER, NEXT_TIME, PINBALL, REMAINING, Figures
 from benchmarks.accuracy.published import PUBLISHED
 from benchmarks.accuracy.running import Result
 
-RIVALS = ("default", "LightGBM", "lookup")
+RIVALS = ("default", "LightGBM")
 TITLES = {ACCURACY: "next activity", NEXT_TIME: "next time", REMAINING: "remaining", BRIER: "Brier"}
+LIVE_TITLES = {
+    **{e: TITLES[e] for e in (ACCURACY, NEXT_TIME, REMAINING)},
+    PINBALL: "pinball",
+    BRIER: "Brier",
+}
 COSTS = {"training_seconds": "training, s", "microseconds_an_event": "µs an event"}
 _TABLE = re.compile(r"<!-- (?P<name>[\w ]+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
 def write_tables(results: Sequence[Result], page: Path) -> None:
     """A page that does not exist gets all the tables, and nothing else."""
-    tables = _tables(Figures(results, "latest"), Figures(results, "fold"))
+    tables = _tables(*(Figures(results, each) for each in ("live", "latest", "fold")))
     blank = "".join(f"## {name}\n\n<!-- {name} -->\n<!-- end -->\n\n" for name in tables)
     text = page.read_text(encoding="utf-8") if page.exists() else blank
 
@@ -30,29 +35,13 @@ def write_tables(results: Sequence[Result], page: Path) -> None:
     page.write_text(_TABLE.sub(fill, text), encoding="utf-8")
 
 
-def _tables(latest: Figures, folds: Figures) -> dict[str, pd.DataFrame]:
-    inner = latest.of("remaining_mae_inner_days", "default").assign(
-        published=PUBLISHED["latest_inner_remaining"]
-    )
-    beside_latest = {
-        "next time: always zero": latest.one("always_zero_mae_days"),
-        "next time: thesis": PUBLISHED["thesis_next_time"],
-        "inner remaining: default / best published": _joined(inner),
-    }
-    beside_folds = {
-        "next activity: best published": 100 * PUBLISHED["folds_accuracy"],
-        "next time: best published": PUBLISHED["folds_next_time"],
-        "folds run": folds.splits(),
-    }
+def _tables(live: Figures, latest: Figures, folds: Figures) -> dict[str, pd.DataFrame]:
     cqrnn = ("cqrnn --paper", "clusters by prefix", "clusters by whole trace", *ABLATIONS)
     ssmf = ("ssmf --paper", "SVR alone", "LSTM alone")
     return {
-        "summary": pd.concat([_summary(latest, "latest"), _summary(folds, "folds")]),
-        "latest": _errors(latest).assign(**beside_latest),
-        "latest risk": _risk(latest),
-        "folds": _errors(folds).assign(**beside_folds),
-        "folds risk": _risk(folds),
-        "cost": _pairs(latest, COSTS),
+        "summary": _summary(live),
+        "live": _live(live),
+        "published": _published(latest, folds),
         "models": _models(folds),
         "cgan": latest.of(NEXT_TIME, "cgan --paper"),
         "remaining": pd.concat([folds.of(REMAINING, *each).T for each in (cqrnn, ssmf)], sort=True),
@@ -60,37 +49,51 @@ def _tables(latest: Figures, folds: Figures) -> dict[str, pd.DataFrame]:
     }
 
 
-def _summary(figures: Figures, splits: str) -> pd.DataFrame:
-    ratios = pd.DataFrame({title: figures.ratios(measure) for measure, title in TITLES.items()})
-    rows = {
-        f"{splits}: geometric mean of {len(ratios)} logs": np.exp(np.log(ratios).mean()),
-        f"{splits}: median log": ratios.median(),
-        f"{splits}: worst log": ratios.max(),
+def _ratios(live: Figures) -> pd.DataFrame:
+    return pd.DataFrame({title: live.ratios(measure) for measure, title in LIVE_TITLES.items()})
+
+
+def _summary(live: Figures) -> pd.DataFrame:
+    ratios = _ratios(live)
+    has_attributes = ratios.index.astype(str).str.endswith("+attributes")
+    plain = ratios[~has_attributes]
+    groups = {
+        "without attributes": plain,
+        "the same but env_permit": plain.drop("env_permit", errors="ignore"),
+        "with attributes": ratios[has_attributes],
     }
-    return pd.DataFrame(rows).T.map("{:.3f}".format)
+    means = {f"{name}, {len(e)} logs": np.exp(np.log(e).mean()) for name, e in groups.items()}
+    return pd.DataFrame(means | {"worst of all": ratios.max()}).T.map("{:.3f}".format)
 
 
-def _errors(figures: Figures) -> pd.DataFrame:
+def _live(live: Figures) -> pd.DataFrame:
+    own = {
+        "80% coverage": (100 * live.one("coverage_of_all")).round(),
+        "calibration error": live.one("risk_calibration_error").round(3),
+        "remaining, days": _joined(live.of(REMAINING, *RIVALS).round(2)),
+        "training, s": _joined(live.of("training_seconds", *RIVALS).round()),
+    }
+    return _ratios(live).map("{:.2f}".format).assign(**own)
+
+
+def _published(latest: Figures, folds: Figures) -> pd.DataFrame:
+    """The default's figure, and after it those that others report."""
+    zero, inner = latest.one("always_zero_mae_days"), latest.one("remaining_mae_inner_days")
+    columns = {
+        "latest, next time: thesis / always 0": (
+            latest.one(NEXT_TIME),
+            PUBLISHED["thesis_next_time"],
+            zero,
+        ),
+        "latest, inner remaining": (inner, PUBLISHED["latest_inner_remaining"]),
+        "fold, next activity %": (100 * folds.one(ACCURACY), 100 * PUBLISHED["folds_accuracy"]),
+        "fold, next time": (folds.one(NEXT_TIME), PUBLISHED["folds_next_time"]),
+    }
     return pd.DataFrame(
         {
-            TITLES[measure]: _joined(scale * figures.of(measure, *RIVALS))
-            for measure, scale in ((ACCURACY, 100), (NEXT_TIME, 1), (REMAINING, 1))
+            title: _joined(pd.concat(each, axis=1).reindex(zero.index))
+            for title, each in columns.items()
         }
-    )
-
-
-def _risk(figures: Figures) -> pd.DataFrame:
-    own = {
-        "80% coverage": 100 * figures.one("remaining_80_coverage"),
-        "calibration error": figures.one("risk_calibration_error").round(3),
-    }
-    return _pairs(figures, {BRIER: "Brier", "risk_auc": "AUC"}).assign(**own)
-
-
-def _pairs(figures: Figures, titles: dict[str, str]) -> pd.DataFrame:
-    """The default beside LightGBM."""
-    return pd.DataFrame(
-        {title: _joined(figures.of(measure, *RIVALS[:2])) for measure, title in titles.items()}
     )
 
 

@@ -35,20 +35,20 @@ def test_a_run_writes_its_tables_and_resumes(tmp_path, monkeypatch):
     (folder / "desk.csv").write_text("\n".join(["case_id,activity,timestamp", *rows]))
     results, page = tmp_path / "results.jsonl", tmp_path / "page.md"
 
-    def run(*names):
-        options = [f"--results={results}", f"--page={page}", "--split=latest"]
+    def run(*names, split="live"):
+        options = [f"--results={results}", f"--page={page}", f"--split={split}"]
         options += [f"--contender={name}" for name in names]
         assert CliRunner().invoke(main, [str(folder), *options]).exit_code == 0
         return read_results(results)
 
-    (rival,) = run("LightGBM")
-    names = "default", "LightGBM", "lookup", "SVR alone", "clusters by whole trace"
-    kept, ours, lookup, *_ = run(*names)
-    assert kept == rival
-    assert len(read_results(results)) == 5
-    assert rival.scores["next_activity_accuracy"] == pytest.approx(0.8, abs=0.1)
-    figures = (each.scores["remaining_mae_days"] for each in (ours, rival, lookup))
-    assert "| {:.4g} / {:.4g} / {:.4g} |".format(*figures) in page.read_text()
+    (first,) = run("LightGBM", split="latest")
+    kept, ours, rival, _ = run("default", "LightGBM", "lookup")
+    run("LightGBM", "SVR alone", "clusters by whole trace", split="latest")
+    assert kept == first
+    assert len(read_results(results)) == 6
+    assert first.scores["next_activity_accuracy"] == pytest.approx(0.8, abs=0.1)
+    figures = (round(each.scores["remaining_mae_days"], 2) for each in (ours, rival))
+    assert "| {:.4g} / {:.4g} |".format(*figures) in page.read_text()
 
 
 def test_the_page_shows_the_stored_results(tmp_path):
