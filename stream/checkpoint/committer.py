@@ -9,10 +9,13 @@
 After any error or rebalance, the partitions are claimed again. A failure before step 2 is thus
 computed again, and one after it is only published again, from the outbox.
 
-Checkpoints overlap: step 3 ends before the next one's step 2, and step 5 before its step 4.
+Checkpoints overlap: step 3 ends before the next one's step 2. Those that follow each other closely
+share their steps 4 and 5.
 """
 
+import math
 import secrets
+import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
@@ -36,6 +39,9 @@ from forecase.stream.state.offsets import (
     to_json,
 )
 from forecase.stream.state.store import CaseConflictError, Changes, Store
+
+# An offset commit costs Kafka and the worker about as much as a small batch does.
+OFFSET_COMMIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,10 @@ class Committer:
         self._kafka_is_current = True
         # The last checkpoint that may have been written, until its messages are published.
         self._unpublished: Checkpoint | None = None
+        # For steps 4 and 5: the last published offsets, and the outbox entries up to them.
+        self._uncommitted: dict[int, CommittedOffset] | None = None
+        self._outbox_keys: list[str] = []
+        self._committed_at = -math.inf
 
     @property
     def latest(self) -> StoredOffsets:
@@ -164,9 +174,15 @@ class Committer:
             self._is_flushed = True
             self._commit_thread.submit(partial(run, self._pending))
 
+    def settle(self) -> None:
+        """Start all steps that are left, as no other checkpoint follows soon."""
+        self.flush()
+        self._commit_thread.submit(self._start_offset_commit)
+
     def wait(self) -> None:
-        """Until both threads are idle."""
+        """Until both threads are idle, and what they published has had its steps 4 and 5."""
         self._commit_thread.wait()
+        self._start_offset_commit()
         self._offset_thread.wait()
 
     def _write(self, checkpoint: Checkpoint) -> None:
@@ -177,19 +193,29 @@ class Committer:
     def _publish(self, checkpoint: Checkpoint) -> None:
         """Steps 3 to 5."""
         entry = checkpoint.entry
-
-        def finish() -> None:
-            self._commit_offsets(entry.offsets)
-            if entry.messages:
-                self._store.clear_outbox(checkpoint.changes.outbox_key)
-
         if entry.messages:
             publish(self._producer, entry.messages)
-        self._report_published(checkpoint)
-        self._offset_thread.wait()
+            self._outbox_keys.append(checkpoint.changes.outbox_key)
         is_news = checkpoint.has_advanced or not self._kafka_is_current
         if entry.messages or (is_news and not checkpoint.offsets.rebuild):
-            self._offset_thread.submit(finish)
+            self._uncommitted = entry.offsets
+        self._report_published(checkpoint)
+        if time.monotonic() - self._committed_at >= OFFSET_COMMIT_SECONDS:
+            self._start_offset_commit()
+
+    def _start_offset_commit(self) -> None:
+        """Steps 4 and 5, for all that has been published since they last ran."""
+
+        def finish(offsets: dict[int, CommittedOffset], keys: list[str]) -> None:
+            self._commit_offsets(offsets)
+            if keys:
+                self._store.clear_outbox(*keys)
+
+        self._offset_thread.wait()
+        if self._uncommitted is not None:
+            self._offset_thread.submit(partial(finish, self._uncommitted, self._outbox_keys))
+            self._uncommitted, self._outbox_keys = None, []
+            self._committed_at = time.monotonic()
 
     def _report_published(self, checkpoint: Checkpoint) -> None:
         self._unpublished = None

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from threading import RLock
 from typing import Any, TypeVar
 
 import confluent_kafka
@@ -48,15 +49,16 @@ def connect(make: Callable[..., Client], options: KafkaOptions, **settings: Any)
 
 
 class Admin:
-    """An admin client for one thread. It connects when first used, and again after any error."""
+    """An admin client for any thread. It connects when first used, and again after any error."""
 
     def __init__(self, options: KafkaOptions) -> None:
         self._options = options
         self._client: KafkaAdminClient | None = None
+        self._turn = RLock()
 
     @contextmanager
     def connected(self) -> Iterator[KafkaAdminClient]:
-        with reaching("Kafka", self._options.kafka, KafkaError, OSError):
+        with self._turn, reaching("Kafka", self._options.kafka, KafkaError, OSError):
             is_new, self._client = self._client is None, self._client or self._connect()
             try:
                 yield self._client

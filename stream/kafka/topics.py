@@ -50,7 +50,7 @@ class TopicOffsets:
 
 
 class Topics:
-    """One process's topics and consumer group, for one thread. A `kind` names a topic."""
+    """One process's topics and consumer group. A `kind` names a topic."""
 
     def __init__(self, options: KafkaOptions) -> None:
         self.options = options

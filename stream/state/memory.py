@@ -73,8 +73,9 @@ class MemoryStore:
     def outbox(self) -> dict[str, bytes]:
         return dict(self._outbox)
 
-    def clear_outbox(self, key: str) -> None:
-        self._outbox.pop(key, None)
+    def clear_outbox(self, *keys: str) -> None:
+        for key in keys:
+            self._outbox.pop(key, None)
 
     def due(self, shards: Iterable[int], before: float, limit: int) -> list[str]:
         wanted = set(shards)

@@ -79,8 +79,8 @@ class RedisStore:
     def outbox(self) -> dict[str, bytes]:
         return self._hash("outbox")
 
-    def clear_outbox(self, key: str) -> None:
-        self._call("HDEL", self._prefix + "outbox", key)
+    def clear_outbox(self, *keys: str) -> None:
+        self._call("HDEL", self._prefix + "outbox", *keys)
 
     def due(self, shards: Iterable[int], before: float, limit: int) -> list[str]:
         keys = [f"{self._prefix}due:{shard}" for shard in shards]

@@ -61,6 +61,7 @@ async def serve(
                 metrics,
                 options,
                 decoder,
+                offset_thread,
                 is_replay,
             )
         )

@@ -5,6 +5,7 @@ import math
 import random
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
@@ -65,6 +66,7 @@ class WorkerContext:
     metrics: Metrics
     options: WorkerOptions
     decoder: EventDecoder
+    offset_thread: Executor
     # All events are sent in time order, and when they are sent says nothing.
     is_replay: bool = False
     rules: RuleTracker = field(default_factory=RuleTracker)
@@ -86,6 +88,7 @@ class StreamTask:
         self._store, self._committer = context.store, context.committer
         self._watermark = Watermark(context.models.monitor.by_events, context.is_replay)
         self._punctuated_at = self._fetched_at = self._trimmed_at = -math.inf
+        self._next_topic: Future[TopicOffsets] | None = None
         self._timers_until: float | None = None  # set while timers may be due
         self._exported_until = EARLIEST  # likewise for synced cases
         self._late_export: str | None = None
@@ -119,9 +122,9 @@ class StreamTask:
         if fetch is None:
             if time.monotonic() - self._fetched_at < FLOWING_SECONDS:
                 return False
-            self._committer.flush()
+            self._committer.settle()
         if time.monotonic() - self._punctuated_at >= PUNCTUATE_SECONDS:
-            self._punctuate(is_idle=fetch is None)
+            self._punctuate_when_ready(is_idle=fetch is None)
         if fetch is not None:
             self._process_fetch(fetch, may_defer)
             self._fetched_at = time.monotonic()
@@ -149,10 +152,20 @@ class StreamTask:
         paused = [key for key, at in self._positions.items() if at >= self._limit(key)]
         self._context.source.seek(self._positions, paused)
 
+    def _punctuate_when_ready(self, is_idle: bool) -> None:
+        """Asking Kafka for the topic's offsets takes several batches' time, so no event waits."""
+        context = self._context
+        asked = self._next_topic or context.offset_thread.submit(context.topics.offsets)
+        if is_idle or asked.done():
+            self._topic, self._next_topic = asked.result(), None
+            self._punctuate(is_idle)
+        else:
+            self._next_topic = asked
+
     def _punctuate(self, is_idle: bool) -> None:
         """The periodic work: the watermark, a rebuild's end, health and lag."""
         context, committer, partitions = self._context, self._committer, self.assignment.partitions
-        self._topic, self._punctuated_at = context.topics.offsets(), time.monotonic()
+        self._punctuated_at = time.monotonic()
         if self._topic.id != committer.latest.topic_id:
             raise TaskRestartError("topic_replaced")
         self._rules_key = context.models.monitor.sla.key

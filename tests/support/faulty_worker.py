@@ -65,7 +65,7 @@ def inject(fault, step):
 
     RedisStore.write, Producer.send = write_, send_
     Committer._commit_offsets = lambda self, at: (reach("sent"), commit_offsets(self, at))
-    RedisStore.clear_outbox = lambda self, key: (reach("offsets committed"), clear(self, key))
+    RedisStore.clear_outbox = lambda self, *keys: (reach("offsets committed"), clear(self, *keys))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from forecase.events.event import decode_event
 BATCH = 2_048
 
 work = Work()
-servers = {"bootstrap.servers": work.flags.kafka}
+servers = {"bootstrap.servers": work.flags.kafka, "socket.nagle.disable": True}
 reading = {"group.id": work.flags.process, "auto.offset.reset": "earliest"}
 consumer = Consumer(servers | reading | {"fetch.queue.backoff.ms": 10})
 producer = Producer(servers | {"enable.idempotence": True})
@@ -23,8 +23,11 @@ for each in consumer.assignment():
     consumer.seek(TopicPartition(each.topic, each.partition, OFFSET_BEGINNING))
 
 while True:
-    if records := consumer.consume(BATCH, 0.05):
+    if (first := consumer.poll()) is not None:
+        records = [first, *consumer.consume(BATCH - 1, 0)]
         work.model.inference.run(features[: len(records)])
         for record in records:
             producer.produce(work.output, answer, record.key())
+        if len(records) < BATCH:  # so that they do not linger
+            producer.flush()
         producer.poll(0)

@@ -101,7 +101,7 @@ def test_urgency_and_risk_decide_together_and_what_is_lost_comes_last(model):
         *ticket("made up", "", None, ("Open", 1)),
         *ticket("safe", "", 200, ("Open", 1)),
         *ticket("risky tomorrow", "", 1, *stuck),
-        *ticket("due in minutes", "", 0.4 * HOUR / DAY, ("Open", 9), ("Resolve", 0.1)),
+        *ticket("due in minutes", "", 0.7 * HOUR / DAY, ("Open", 9), ("Resolve", 0.1)),
     ]
     monitor.advance(events, cases, now=NOW)
     rows, _ = rows_for(LogRun(monitor, NOW, cases, {}, []))

@@ -58,9 +58,9 @@ def test_a_late_event_does_not_take_back_a_miss(model):
 
 
 def test_risk_that_wavers_around_the_threshold_does_not_flap():
-    risk = np.array([[0.69, 0.7, 0.6, 0.72, 0.5, 0.3, 0.69]]).T
+    risk = np.array([0.69, 0.7, 0.6, 0.72, 0.5, 0.3, 0.69])
     levels = alert_levels(np.full(risk.shape, BY_RISK), risk, 0.7, np.arange(7) == 0)
-    assert [STATUSES[each] for each in levels[:, 0]] == ["fine", *["at_risk"] * 4, "fine", "fine"]
+    assert [STATUSES[each] for each in levels] == ["fine", *["at_risk"] * 4, "fine", "fine"]
 
 
 def test_every_late_case_is_missed_once_and_no_alert_repeats(model):

@@ -174,7 +174,7 @@ class Member:
         self.metrics = Metrics("test", world.store, models, self.health)
         parts = store, kafka, self, commits, models, self.health, self.metrics
         self.worker = supervisor.Supervisor(
-            task.WorkerContext(*parts, WorkerOptions(), EventDecoder())
+            task.WorkerContext(*parts, WorkerOptions(), EventDecoder(), self)
         )
 
     def fetch(self):
@@ -192,7 +192,7 @@ class Member:
     def submit(self, job):
         """A job runs at once, or as late as it may."""
         if self.world.chance.random() < 0.5:
-            return SimpleNamespace(result=job)
+            return SimpleNamespace(result=job, done=lambda: self.world.chance.random() < 0.5)
         outcome = Future()
         try:
             outcome.set_result(job())

@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from deploy.servers import free_port
+from forecase.compression import decompress
 from forecase.config.settings import KafkaOptions, Rules, WorkerOptions
 from forecase.events.decoder import EventDecoder
 from forecase.stream.errors import OutageError
@@ -28,7 +29,7 @@ def test_batches_are_bounded_by_their_unpacked_bytes(deployment, registry):
     class Watched(MemoryStore):
         def write(self, changes):
             super().write(changes)
-            written.append(len(changes.outbox))
+            written.append(len(changes.outbox and decompress(changes.outbox)))
             if sum(written) > count * 400_000:  # in base64
                 stop.set()
 
