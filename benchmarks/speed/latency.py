@@ -18,26 +18,32 @@ from forecase.events.event import encode_event
 # Events a second, and for how many seconds.
 LOADS = {"a lone event": (20, 15), "5,000 events a second": (5_000, 15)}
 WARM_UP_SECONDS = 3
+# A new broker spends most of a core on compiling its Java.
+BROKER_WARM_UP = 5_000, 45
 FIRST_EVENTS = 2_048  # from which the floor takes its features
 FLOOR = [sys.executable, "-m", "benchmarks.speed.rivals.floor"]
 
 
 def time_answers(stage: Stage, rounds: int) -> Iterator[list[str]]:
+    _percentiles(stage, FLOOR, *BROKER_WARM_UP)
     figures = defaultdict(list)
     for load, _, name in product(LOADS, range(rounds), ["forecase", "the floor"]):
-        rate, seconds = LOADS[load]
-        first = (
-            replace(each, case_id=f"first-{each.case_id}", time=time.time())
-            for each in stage.events(FIRST_EVENTS)
-        )
-        with stage.run(stage.topic_of(first)) as run:
-            run.start(*worker() if name == "forecase" else FLOOR)
-            latencies = _latencies(run, rate, rate * (WARM_UP_SECONDS + seconds))
-        measured = latencies[rate * WARM_UP_SECONDS :]
-        figures[f"{load}, {name}"].append(np.percentile(measured, [50, 99, 100]) * 1e3)
+        program = worker() if name == "forecase" else FLOOR
+        figures[f"{load}, {name}"].append(_percentiles(stage, program, *LOADS[load]))
     yield ["latency", "p50 in ms", "p99 in ms", "slowest"]
     for name, own in figures.items():
         yield [name, *map(spread, zip(*own, strict=True))]
+
+
+def _percentiles(stage: Stage, program: list[str], rate: int, seconds: int) -> list[float]:
+    first = (
+        replace(each, case_id=f"first-{each.case_id}", time=time.time())
+        for each in stage.events(FIRST_EVENTS)
+    )
+    with stage.run(stage.topic_of(first)) as run:
+        run.start(*program)
+        latencies = _latencies(run, rate, rate * (WARM_UP_SECONDS + seconds))
+    return (np.percentile(latencies[rate * WARM_UP_SECONDS :], [50, 99, 100]) * 1e3).tolist()
 
 
 def _latencies(run: Run, rate: int, total: int) -> list[float]:

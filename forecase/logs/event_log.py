@@ -76,8 +76,9 @@ class EventLog:
 
 
 def _values(column: pd.Series) -> list[Any]:
-    # Several times faster than `Series.tolist` for text held by Arrow.
-    return column.to_numpy().tolist()
+    # Equal texts share one object, which halves the memory of a log's events.
+    places, distinct = column.factorize(use_na_sentinel=False)
+    return distinct.to_numpy()[places].tolist()
 
 
 def _seconds(column: pd.Series) -> list[Any]:

@@ -119,10 +119,8 @@ class Monitor:
         `received` has the times of the events' Kafka records. Synced cases are scored if they fell
         due before `exported_until`.
         """
-        conclude, until = (
-            partial(self._conclude, alerting=alerting),
-            math.nan if now is None else now,
-        )
+        conclude = partial(self._conclude, alerting=alerting)
+        until = math.nan if now is None else now
         result = self._run(events, cases, received, conclude, until, exported_until)
         if not self.rules.no_resources:
             result.unseen_resources = self.model.encoder.count_unseen([e.resource for e in events])
@@ -200,26 +198,24 @@ class Monitor:
         for batch, own, now in _in_batches(events, cases, until):
             yield self.advance(batch, own, (), alerting, now, EARLIEST if now is None else now)
 
-    def backtest(self, events: Iterable[Event], at_events: bool = True) -> Iterator[Predictions]:
+    def backtest(
+        self, events: Iterable[Event], at_events: bool = True, until: float | None = None
+    ) -> Iterator[Predictions]:
         """Of what `follow` predicts, what can be scored, with none of its bookkeeping.
 
         That is `at_events`, and at the silence checks whose risk could raise a warning.
         """
 
         def conclude(snapshots: Snapshots, _: CaseRecords, result: BatchResult) -> None:
-            trigger, can_warn = (
-                snapshots.rows["trigger"],
-                self._clocks_at(snapshots).verdict == BY_RISK,
-            )
-            chosen = np.where(
-                trigger == EVENT, at_events, (trigger == SILENCE) & can_warn.any(axis=1)
-            )
+            chosen = (snapshots.rows["trigger"] == EVENT) & at_events
+            if (is_silence := snapshots.rows["trigger"] == SILENCE).any():
+                chosen |= is_silence & (self._clocks_at(snapshots).verdict == BY_RISK).any(axis=1)
             if chosen.any():
                 result.parts.append(self.assess(snapshots[chosen]))
 
-        for batch, own, now in _in_batches(events, {}, None):
-            until = math.nan if now is None else now
-            yield from self._run(batch, own, (), conclude, until, until).parts
+        for batch, own, now in _in_batches(events, {}, until):
+            end = math.nan if now is None else now
+            yield from self._run(batch, own, (), conclude, end, end).parts
 
     def labels(self, case: Case) -> dict[str, str]:
         attributes = case.attributes if self.rules.label else {}
@@ -240,11 +236,8 @@ class Monitor:
 
     def explain(self, assessed: Predictions, targets: Integers) -> list[Explanation]:
         """For one target of each snapshot, by its index."""
-        risk, everywhere = (
-            assessed.standings["risk"][np.arange(len(targets)), targets],
-            np.ones(len(targets), bool),
-        )
-        snapshots = assessed.snapshots
+        risk = assessed.standings["risk"][np.arange(len(targets)), targets]
+        snapshots, everywhere = assessed.snapshots, np.ones(len(targets), bool)
         return self._explainer.explain(snapshots, targets, assessed.clocks, everywhere, risk)
 
     def likely_paths(self, snapshots: Snapshots) -> list[list[PathStep]]:

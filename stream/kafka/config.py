@@ -70,6 +70,11 @@ def _python_client(options: KafkaOptions) -> dict[str, Any]:
     return arguments
 
 
+def fetch_wait_ms(options: KafkaOptions) -> int:
+    """Kafka answers as soon as it has a record. The embedded broker waits all of this out."""
+    return 5 if isinstance(options, EmbeddedKafka) else 100
+
+
 def aiokafka_client(options: KafkaOptions) -> dict[str, Any]:
     arguments = _python_client(options)
     if options.uses_oauth:

@@ -21,7 +21,7 @@ from faust.types.tuples import TP
 
 from forecase.config.settings import KafkaOptions
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, TaskRestartError
-from forecase.stream.kafka.config import aiokafka_client
+from forecase.stream.kafka.config import aiokafka_client, fetch_wait_ms
 from forecase.stream.kafka.source import MAX_FETCH_BYTES, RECORDS_AT_A_TIME, Assignment, Fetch
 
 MAX_BATCH = 2_048
@@ -94,7 +94,7 @@ class FetchingThread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="none",  # a jump must never be silent
             isolation_level="read_committed",
-            fetch_max_wait_ms=100,
+            fetch_max_wait_ms=fetch_wait_ms(self._options),
             session_timeout_ms=SESSION_SECONDS * 1_000,
             heartbeat_interval_ms=1_000,
             rebalance_timeout_ms=10_000,

@@ -10,6 +10,7 @@ from kafka.errors import KafkaError
 from forecase.stream.errors import TIMEOUT_SECONDS, OutageError, reaching
 from forecase.stream.health import Health
 from forecase.stream.kafka.admin import connect
+from forecase.stream.kafka.config import fetch_wait_ms
 from forecase.stream.kafka.source import MAX_FETCH_BYTES, RECORDS_AT_A_TIME, Record
 from forecase.stream.kafka.topics import TopicOffsets, Topics
 
@@ -74,7 +75,7 @@ def open_reader(
             auto_offset_reset="earliest" if may_jump else "none",
             isolation_level="read_committed",
             allow_auto_create_topics=False,
-            fetch_max_wait_ms=100,
+            fetch_max_wait_ms=fetch_wait_ms(topics.options),
             metrics_enabled=False,
         )
     with closing(consumer):

@@ -44,7 +44,7 @@ class RoundTrip:
         """Each prediction once, with any silences up to the log's end."""
         topics = self._sandbox.topics
         producer, starts = Producer(topics.options, DELIVERY_SECONDS), topics.offsets("predictions")
-        with open_reader(topics, "predictions", starts.first, may_jump=False) as reader:
+        with open_reader(topics, "predictions", starts.end, may_jump=False) as reader:
             while not StoredOffsets.read(self._sandbox.store).partitions:
                 yield from self._receive(reader)
             began = time.monotonic()

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -17,6 +17,7 @@ from forecase.stream.model_reloader import ModelReloader
 from forecase.stream.state.memory import MemoryStore
 from forecase.stream.state.redis import RedisStore
 from forecase.stream.state.store import Store
+from forecase.stream.state.transaction import CaseTransaction
 from forecase.stream.worker.app import serve
 from forecase.stream.worker.warm_up import warm_up
 
@@ -32,6 +33,10 @@ class Sandbox:
     worker: threading.Thread
     http: str
     checks_silences: bool  # which it does only by the events' clock
+
+    def forget(self, case_ids: Iterable[str]) -> None:
+        """Delete the states of cases whose events have all been answered."""
+        self.store.write(CaseTransaction.begin(self.store, case_ids).prepare_deletion())
 
 
 @contextmanager

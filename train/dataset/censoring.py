@@ -9,7 +9,7 @@ from forecase.config.settings import Rules
 from forecase.models.baseline import RARELY_ENDS
 from forecase.models.distribution import Flags, Floats, Integers
 from forecase.times import LEAP, WEEK
-from forecase.train.dataset.prefixes import Prefixes
+from forecase.train.dataset.prefixes import Prefixes, Runs
 from forecase.train.dataset.survival import Survival
 
 SILENCES_NEEDED = 5
@@ -29,7 +29,7 @@ class Censoring:
         """The likelier answer, for where a chance will not do."""
         return self.chance_over >= 0.5
 
-    def of_rows(self, rows: Flags) -> "Censoring":
+    def of_rows(self, rows: Flags | slice) -> "Censoring":
         return replace(self, chance_over=self.chance_over[rows])
 
 
@@ -44,37 +44,37 @@ def end_of_log(times: Floats) -> float:
     return float(latest[is_stray.argmax() if is_stray.any() else -1])
 
 
-def infer_censoring(prefixes: Prefixes, steps: Integers, rules: Rules, horizon: float) -> Censoring:
+def infer_censoring(runs: Runs, steps: Integers, rules: Rules, horizon: float) -> Censoring:
     """An infinite horizon declares every case finished, but those whose end is unknown."""
-    named = bool(rules.end_activity) or _are_flagged(prefixes, steps, horizon)
+    named = bool(rules.end_activity) or _are_flagged(runs, steps, horizon)
     if horizon == np.inf:
-        is_over = prefixes.ended[prefixes.last_rows] | np.isinf(prefixes.gone_after)
+        is_over = runs.ended[runs.last_rows] | np.isinf(runs.gone_after)
         return Censoring(is_over.astype(float), horizon, named)
-    over = prefixes.ended.astype(float)
+    over = runs.ended.astype(float)
     if not named:
-        over = np.maximum(over, _infer_ends(prefixes, steps, horizon))
-    return Censoring(over[prefixes.last_rows], horizon, named)
+        over = np.maximum(over, _infer_ends(runs, steps, horizon))
+    return Censoring(over[runs.last_rows], horizon, named)
 
 
-def _are_flagged(prefixes: Prefixes, steps: Integers, horizon: float) -> bool:
+def _are_flagged(runs: Runs, steps: Integers, horizon: float) -> bool:
     """Whether `end: true` is how cases end here, and not the whim of a few events."""
-    flagged = int(prefixes.ended.sum())
-    return bool(flagged) and 4 * flagged >= int(unnamed_ends(prefixes, steps, horizon).sum())
+    flagged = int(runs.ended.sum())
+    return bool(flagged) and 4 * flagged >= int(unnamed_ends(runs, steps, horizon).sum())
 
 
-def unnamed_ends(prefixes: Prefixes, steps: Integers, horizon: float) -> Flags:
+def unnamed_ends(runs: Runs, steps: Integers, horizon: float) -> Flags:
     """The rows after which a case is over by its long silence, though nothing said so."""
-    over = _infer_ends(prefixes, steps, horizon) >= 0.5 if horizon < np.inf else prefixes.is_last
-    return over & prefixes.is_last & ~prefixes.ended
+    over = _infer_ends(runs, steps, horizon) >= 0.5 if horizon < np.inf else runs.is_last
+    return over & runs.is_last & ~runs.ended
 
 
-def _infer_ends(prefixes: Prefixes, steps: Integers, horizon: float) -> Floats:
+def _infer_ends(runs: Runs, steps: Integers, horizon: float) -> Floats:
     """The gaps after a step level off at the share of cases that it ends. Compare each silence."""
-    gaps, over = prefixes.gaps(horizon), np.zeros(len(prefixes))
-    for step in np.unique(steps[prefixes.is_last]):
+    gaps, over = runs.gaps(horizon), np.zeros(len(runs))
+    for step in np.unique(steps[runs.is_last]):
         rows = np.flatnonzero(steps == step)
-        survival = Survival(gaps[rows], ~prefixes.is_last[rows])
-        if (ends := _share_that_ends(survival, gaps[rows], prefixes.is_last[rows])) >= RARELY_ENDS:
+        survival = Survival(gaps[rows], ~runs.is_last[rows])
+        if (ends := _share_that_ends(survival, gaps[rows], runs.is_last[rows])) >= RARELY_ENDS:
             over[rows] = ends / np.maximum(survival.beyond(gaps[rows]), ends)
     return over
 

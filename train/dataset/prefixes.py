@@ -18,44 +18,27 @@ from forecase.models.distribution import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
-class Prefixes:
+class Runs:
     """One row an event, case after case. Events after a named end are left out.
 
     A run is the stretch from a case's start or reopening to its end, or to its last event so far.
     """
 
-    states: CaseTable
-    case_ids: NDArray[np.object_]
-    case: Integers
     step: NDArray[np.uint64]
     time: Floats
     ended: Flags  # the user said that the case ends with this event
     is_last: Flags  # of its run
-    next_step: NDArray[np.uint64]
     next_time: Floats
-    run_ends: Floats  # the time of the run's last event
-    to_last: Integers  # how many rows further on that event is
-    to_final: Integers  # likewise the case's last event, after any reopening
+    to_last: Integers  # how many rows further on the run's last event is
     gone_after: Floats  # when a case that left an export of open cases was last seen, or else inf
-    clocks: Records  # [rows, targets]
-    outcome: Integers  # the one that has been decided so far, or UNDECIDED
-    decided_at: Floats
+
+    @staticmethod
+    def join(parts: Iterable["Runs"]) -> "Runs":
+        columns = [[getattr(each, field.name) for field in fields(Runs)] for each in parts]
+        return Runs(*map(np.concatenate, zip(*columns, strict=True)))
 
     def __len__(self) -> int:
         return len(self.time)
-
-    def of_cases(self, chosen: Flags) -> "Prefixes":
-        """Keep the rows of some cases, chosen by their number."""
-        rows = chosen[self.case]
-        return Prefixes(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def cases_within(self, log_ends: float) -> Flags:
-        """By case number: those with no stray event after the log's end."""
-        return np.bincount(self.case, self.time > log_ends) == 0
-
-    @property
-    def is_first(self) -> Flags:
-        return np.diff(self.case, prepend=-1) != 0
 
     @property
     def last_rows(self) -> Integers:
@@ -68,6 +51,35 @@ class Prefixes:
     def observed_until(self, horizon: float) -> Floats:
         """Each row's censoring time: the log's `horizon`, unless its case had gone before."""
         return np.minimum(self.gone_after, horizon)
+
+
+@dataclass(frozen=True)
+class Prefixes(Runs):
+    """Runs, with each case's state after each event."""
+
+    states: CaseTable
+    case_ids: NDArray[np.object_]
+    case: Integers
+    next_step: NDArray[np.uint64]
+    run_ends: Floats  # the time of the run's last event
+    to_final: Integers  # like `to_last`, to the case's last event after any reopening
+    clocks: Records  # [rows, targets]
+    outcome: Integers  # the one that has been decided so far, or UNDECIDED
+    decided_at: Floats
+
+    def of_cases(self, chosen: Flags) -> "Prefixes":
+        """Keep the rows of some cases, chosen by their number."""
+        if (rows := chosen[self.case]).all():
+            return self
+        return Prefixes(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def cases_within(self, log_ends: float) -> Flags:
+        """By case number: those with no stray event after the log's end."""
+        return np.bincount(self.case, self.time > log_ends) == 0
+
+    @property
+    def is_first(self) -> Flags:
+        return np.diff(self.case, prepend=-1) != 0
 
 
 def extract_prefixes(
@@ -83,7 +95,8 @@ def extract_prefixes(
     for batch, applied in updater.follow(events, {}, lists):
         kept = compress(batch, applied.is_before_end)
         owners.append(np.array([numbers.setdefault(e.case_id, len(numbers)) for e in kept], int))
-        gone_after |= {each.case_id: last_seen_open(each) for each in batch}
+        last_events = {each.case_id: each for each in batch}
+        gone_after.update(zip(last_events, map(last_seen_open, last_events.values()), strict=True))
         parts.append(applied.states)
 
     order = (number := np.concatenate(owners)).argsort(kind="stable")

@@ -93,7 +93,7 @@ def _results(
     targets: Sequence[str],
 ) -> dict[str, pd.DataFrame]:
     prefix: Integers = snapshots["prefix"].to_numpy(np.int64)
-    then = read_clocks(prefixes.states[prefix], snapshots["as_of"].to_numpy(float))
+    then = read_clocks(prefixes.states[prefix], as_of := snapshots["as_of"].to_numpy(float))
     last_rows, case = np.unique(prefix + prefixes.to_final[prefix], return_inverse=True)
     is_over = censoring.is_over[last_rows]
     horizon = prefixes.observed_until(censoring.horizon)
@@ -107,6 +107,8 @@ def _results(
 
     def of_target(index: int, name: str) -> pd.DataFrame:
         deadline = then.deadline[:, index]
+        # Quick cases are decided sooner, so a deadline beyond the log leaves them out too.
+        is_ahead = (as_of <= deadline) & (deadline <= horizon[prefix])
         return snapshots[["case_id", "trigger", "as_of"]].assign(
             risk=snapshots[risk_column(name)].astype(float),
             deadline=deadline,
@@ -117,8 +119,7 @@ def _results(
             late=is_late[case, index],
             on_time=is_met[case, index],
             last_deadline=final.deadline[case, index],
-            # Quick cases are decided sooner, so a deadline beyond the log leaves them out too.
-            decided=(at_stake & has_result[case])[:, index] & (deadline <= horizon[prefix]),
+            decided=(at_stake & has_result[case])[:, index] & is_ahead,
         )
 
     return {name: of_target(index, name) for index, name in enumerate(targets)}

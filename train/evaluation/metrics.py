@@ -14,23 +14,39 @@ RISK_BINS = 10
 # Coverage is reported only if the case was surely running at this share of the events.
 MIN_RUNNING_SHARE = 0.25
 
+RISK_COLUMNS = ["risk", "late", "decided"]
+_OUTCOME_COLUMNS = "outcomes", "outcome", "until_outcome", "horizon"
 
-def errors_by_event(rows: pd.DataFrame) -> pd.DataFrame:
-    """Whether each next activity was wrong, each duration's error in days, and the outcomes'."""
+
+def measure(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of each labelled event, only what its scores need.
+
+    That is whether its next activity was wrong, each duration's error in days, whether the interval
+    held where the case was surely running, and the columns of its risk and its outcomes.
+    """
 
     def days_off(predicted: str, true: str) -> pd.Series:
         within = rows[[predicted, true]].clip(upper=rows["horizon"], axis=0)
         return (within[predicted] - within[true]).abs() / DAY
 
     is_known = rows["over"] | ~rows["is_last"]
-    errors = pd.DataFrame(
-        {
-            "next_activity": (rows["next"] != rows["true_next"]).astype(float).where(is_known),
-            "next_time": days_off("gap", "true_gap"),
-            "remaining": days_off("p50", "true_remaining"),
-        }
+    is_running = (rows["p10"] >= 1) & (rows["p90"] <= rows["horizon"])
+    is_covered = rows["true_remaining"].between(rows["p10"], rows["p90"])
+    kept = [*RISK_COLUMNS, *(_OUTCOME_COLUMNS if rows["outcomes"].notna().any() else ())]
+    return rows[kept].assign(
+        next_activity=(rows["next"] != rows["true_next"]).astype(float).where(is_known),
+        next_time=days_off("gap", "true_gap"),
+        remaining=days_off("p50", "true_remaining"),
+        is_running=is_running,
+        is_covered=is_covered,
+        is_inner=(rows["position"] > 1) & ~rows["is_last"],
     )
-    chances, happened, weights = _outcome_table(rows)
+
+
+def errors_by_event(measured: pd.DataFrame) -> pd.DataFrame:
+    """With that of the outcomes, if there are any."""
+    errors = measured[["next_activity", "next_time", "remaining"]]
+    chances, happened, weights = _outcome_table(measured)
     if chances.empty:
         return errors
     return errors.assign(outcome=(chances - happened).pow(2).mean(axis=1) * weights)
@@ -42,6 +58,8 @@ def _outcome_table(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.S
     The outcomes that are known are the quick ones. So each is weighted by the inverse of the share
     of the events from which the log reaches that far (inverse probability of censoring).
     """
+    if "outcomes" not in rows:
+        return pd.DataFrame(), pd.DataFrame(), pd.Series()
     rows = rows[rows["until_outcome"].notna() & rows["outcomes"].notna()]
     chances = pd.DataFrame(rows["outcomes"].tolist(), rows.index)
     happened = pd.DataFrame({name: rows["outcome"] == name for name in chances}).astype(float)
@@ -68,7 +86,7 @@ def _score_outcomes(rows: pd.DataFrame) -> dict[str, float]:
 
 def risk_bins(rows: pd.DataFrame) -> pd.DataFrame:
     """For each tenth of the risk: `count`, mean `risk` and the share that was `late`."""
-    rows = _before_deadline(rows)
+    rows = _decided(rows)
     tenths = (rows["risk"] * RISK_BINS).astype(int).clip(upper=RISK_BINS - 1)
     return rows.groupby(tenths.to_numpy()).agg(
         count=("risk", "size"), risk=("risk", "mean"), late=("late", "mean")
@@ -77,17 +95,18 @@ def risk_bins(rows: pd.DataFrame) -> pd.DataFrame:
 
 def score(rows: pd.DataFrame) -> Scores:
     """A figure that these events cannot give is None."""
-    errors = errors_by_event(rows)
-    running = rows[(rows["p10"] >= 1) & (rows["p90"] <= rows["horizon"])]
-    covered = running["true_remaining"].between(running["p10"], running["p90"])
-    inner = (rows["position"] > 1) & ~rows["is_last"]
+    return score_measured(measure(rows))
+
+
+def score_measured(rows: pd.DataFrame) -> Scores:
+    covered = rows["is_covered"][rows["is_running"]]
     figures = {
-        "next_activity_accuracy": 1 - errors["next_activity"].mean(),
-        "next_time_mae_days": errors["next_time"].mean(),
-        "remaining_mae_days": errors["remaining"].mean(),
-        "remaining_mae_inner_days": errors["remaining"][inner].mean(),
+        "next_activity_accuracy": 1 - rows["next_activity"].mean(),
+        "next_time_mae_days": rows["next_time"].mean(),
+        "remaining_mae_days": rows["remaining"].mean(),
+        "remaining_mae_inner_days": rows["remaining"][rows["is_inner"]].mean(),
         "remaining_80_coverage": covered.mean()
-        if len(running) > MIN_RUNNING_SHARE * len(rows)
+        if len(covered) > MIN_RUNNING_SHARE * len(rows)
         else np.nan,
     }
     return _rounded(figures | _score_outcomes(rows)) | score_risk(rows)
@@ -95,7 +114,7 @@ def score(rows: pd.DataFrame) -> Scores:
 
 def score_risk(rows: pd.DataFrame) -> Scores:
     """Against the final result, at the moments when that was still open."""
-    at_stake, bins = _before_deadline(rows), risk_bins(rows)
+    at_stake, bins = _decided(rows), risk_bins(rows)
     figures = {
         "risk_auc": _chance_late_ranks_higher(at_stake),
         "risk_brier": (at_stake["risk"] - at_stake["late"]).pow(2).mean(),
@@ -114,8 +133,8 @@ def _rounded(figures: dict[str, float]) -> Scores:
     }
 
 
-def _before_deadline(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["decided"] & (rows["as_of"] <= rows["deadline"])]
+def _decided(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.loc[rows["decided"], RISK_COLUMNS]
 
 
 def _chance_late_ranks_higher(rows: pd.DataFrame) -> float:

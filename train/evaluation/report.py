@@ -8,7 +8,8 @@ from forecase.models.card import SCORE_TITLES, Scores, show_score, shown_scores
 from forecase.reporting.charts import Axis, Chart, Labeller, chart, is_known
 from forecase.reporting.rendering import UNKNOWN, share, templates
 from forecase.times import DAY, describe_duration
-from forecase.train.evaluation.summary import LAST_POSITION, Evaluation
+from forecase.train.evaluation.labelled_parts import LAST_POSITION
+from forecase.train.evaluation.summary import Evaluation
 from forecase.train.evaluation.thresholds import ThresholdScore
 
 # What an 80% interval should cover: more is no better than less.

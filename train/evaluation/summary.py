@@ -1,27 +1,27 @@
 """The summary of an evaluation: all that `evaluate` prints and reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from forecase.config.settings import Rules
 from forecase.config.targets import DEFAULT_TARGET
 from forecase.events.event import Event, to_datetime
 from forecase.models.card import Scores
-from forecase.models.case.layout import FOR_CLOCKS
 from forecase.models.monitor.monitor import Monitor
 from forecase.train.dataset.censoring import count_cases
 from forecase.train.dataset.prefixes import case_starts
-from forecase.train.evaluation.backtest import Backtest
-from forecase.train.evaluation.metrics import errors_by_event, risk_bins, score
+from forecase.train.evaluation.backtest import Backtest, split_log
+from forecase.train.evaluation.labelled_parts import LabelledParts
+from forecase.train.evaluation.metrics import errors_by_event, risk_bins, score_measured
 from forecase.train.evaluation.targets import TargetScores, score_targets
 from forecase.train.evaluation.thresholds import ThresholdScore
-
-LAST_POSITION = 20  # later ones are counted with it
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,11 @@ class Evaluation:
     last_event: datetime
     retraining: Retraining | None = None
 
+    def with_pace(self, latencies: ArrayLike, seconds: float) -> "Evaluation":
+        """Of a replay that took so long."""
+        found = {f"p{e}": round(float(np.percentile(latencies, e)), 4) for e in (50, 90, 99)}
+        return replace(self, events_a_second=round(self.events / seconds, 1), latency_seconds=found)
+
     def as_json(self) -> dict[str, Any]:
         tables = "by_position", "by_activity", "calibration", "rules"
         plain = {key: each for key, each in vars(self).items() if key not in tables}
@@ -70,50 +75,53 @@ def evaluate_replies(
     monitor: Monitor,
     rules: Rules,
     all_finished: bool,
-    predicted: pd.DataFrame,
-    latencies: Sequence[float] = (),
-    seconds: float = 0.0,
+    predict: Callable[[Backtest], pd.DataFrame],
     rounds: dict[str, str] | None = None,
 ) -> Evaluation:
-    """`rules` are the ones that the monitor was given. With `rounds`, it was retrained."""
-    model = monitor.model
-    backtest = Backtest.of_log(events, model, rules, all_finished, FOR_CLOCKS)
-    labelled, lookup = backtest.match(monitor, predicted), backtest.run(model, baseline=True)
-    rows, baseline, starts = labelled.at_events, lookup.at_events, case_starts(events)
+    """`predict` tabulates the replies for one part of the cases after another.
+
+    `rules` are the ones that the monitor was given. With `rounds`, it was retrained.
+    """
+    model, taken_as, known = monitor.model, Counter[str](), list[bool]()
+    replies, lookups, left_alone = LabelledParts(), LabelledParts(warnings=False), LabelledParts()
+    for part in Backtest.in_parts(split_log(events), model, rules, all_finished):
+        replies.add(part.match(monitor, predict(part)))
+        lookups.add(part.run(model, baseline=True))
+        if rounds is not None:
+            left_alone.add(part.run(model, silences=True))
+        taken_as.update(count_cases(part.prefixes, part.censoring))
+        known += model.knows(case_starts(part.events))
+    labelled, lookup = replies.join(), lookups.join()
+    rows, baseline = labelled.at_events, lookup.at_events
     targets = score_targets(monitor.sla, labelled, lookup)
 
     retraining = None
     if rounds is not None:
-        alone = backtest.run(model, silences=True)
+        alone = left_alone.join()
         retraining = Retraining(
-            rounds, score(alone.at_events), score_targets(monitor.sla, alone, lookup)
+            rounds, score_measured(alone.at_events), score_targets(monitor.sla, alone, lookup)
         )
 
     def by(column: str) -> pd.DataFrame:
         def means(each: pd.DataFrame) -> pd.DataFrame:
-            groups = each.assign(position=each["position"].clip(upper=LAST_POSITION))[column]
-            grouped = errors_by_event(each).groupby(groups)
+            grouped = errors_by_event(each).groupby(each[column])
             return grouped.mean().assign(events=grouped.size())
 
         return means(rows).join(means(baseline).drop(columns="events").add_prefix("lookup_"))
 
     return Evaluation(
         model=model.card.version,
-        cases=len(starts),
+        cases=len(known),
         events=len(events),
-        trained_on_cases=sum(model.knows(starts)),
-        cases_taken_as=count_cases(backtest.prefixes, backtest.censoring),
-        scores=score(rows),
-        lookup_scores=score(baseline),
+        trained_on_cases=sum(known),
+        cases_taken_as=dict(sorted(taken_as.items())),
+        scores=score_measured(rows),
+        lookup_scores=score_measured(baseline),
         threshold=monitor.sla.targets[0].rules.threshold,
         warnings=targets[DEFAULT_TARGET].warnings if DEFAULT_TARGET in targets else [],
         targets=targets,
-        events_a_second=round(len(events) / seconds, 1) if seconds else None,
-        latency_seconds={
-            f"p{level}": round(float(np.percentile(latencies, level)), 4)
-            for level in (50, 90, 99)
-            if latencies
-        },
+        events_a_second=None,
+        latency_seconds={},
         by_position=by("position"),
         by_activity=by("activity").sort_values("events", ascending=False),
         calibration={

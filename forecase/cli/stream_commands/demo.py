@@ -86,13 +86,7 @@ def demo(
         trip = RoundTrip(sandbox, later, rate=len(later) / STREAM_SECONDS)
         predicted = tabulate(_showing_some(trip), models.monitor.sla.names)
         evaluation = evaluate_replies(
-            later,
-            models.monitor,
-            Rules(),
-            recipe.all_finished,
-            predicted,
-            trip.latencies,
-            trip.seconds,
+            later, models.monitor, Rules(), recipe.all_finished, lambda _: predicted
         )
         columns = {"model": evaluation.scores, "lookup": evaluation.lookup_scores}
         print(

@@ -1,6 +1,7 @@
 """The evaluate command, which joins a replay through the stream with training's scoring."""
 
 import logging
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -118,13 +119,13 @@ def _replay(
 ) -> "Evaluation":
     import pandas as pd
 
-    from forecase.models.case.update import EVENTS_A_BATCH
     from forecase.models.monitor.monitor import Monitor
     from forecase.stream.model_reloader import ModelReloader
     from forecase.stream.replay.round_trip import RoundTrip
     from forecase.train.dataset.prefixes import case_starts
+    from forecase.train.evaluation.backtest import Backtest
     from forecase.train.evaluation.summary import evaluate_replies
-    from forecase.train.evaluation.tabulation import tabulate, tabulate_batches
+    from forecase.train.evaluation.tabulation import tabulate
 
     monitor = models.monitor
     # The worker answers the events. The silence checks, which are far more, are made here.
@@ -137,30 +138,29 @@ def _replay(
             "scores flatter it. Evaluate on later cases."
         )
     logging.getLogger("forecase.stream.worker.http").setLevel(logging.WARNING)
+    latencies, seconds = array("d"), 0.0
     with (
         given_or_embedded("evaluate", models, kafka, worker, "127.0.0.1:0") as sandbox,
         progress("Replaying") as advance,
     ):
-        trip = RoundTrip(sandbox, events)
 
-        def replies() -> Iterator[Prediction]:
-            for prediction in trip:
-                advance(len(trip.latencies) / len(events))
-                yield prediction
+        def predict(part: Backtest) -> pd.DataFrame:
+            nonlocal seconds
+            trip = RoundTrip(sandbox, part.events)
 
-        answers = tabulate(replies(), monitor.sla.names)
-    with progress("Checking silences") as advance:
+            def replies() -> Iterator[Prediction]:
+                for prediction in trip:
+                    advance((len(latencies) + len(trip.latencies)) / len(events))
+                    yield prediction
 
-        def events_so_far() -> Iterator[Event]:
-            for start in range(0, len(events), EVENTS_A_BATCH):
-                advance(start / len(events))
-                yield from events[start : start + EVENTS_A_BATCH]
+            answers = tabulate(replies(), monitor.sla.names)
+            sandbox.forget({each.case_id for each in part.events})
+            latencies.extend(trip.latencies)
+            seconds += trip.seconds
+            return pd.concat([answers, part.predict(monitor, at_events=False)], ignore_index=True)
 
-        checks = tabulate_batches(monitor, monitor.backtest(events_so_far(), at_events=False))
-    predicted = pd.concat([answers, checks], ignore_index=True)
-    return evaluate_replies(
-        events, monitor, rules, all_finished, predicted, trip.latencies, trip.seconds
-    )
+        evaluation = evaluate_replies(events, monitor, rules, all_finished, predict)
+    return evaluation.with_pace(latencies, seconds)
 
 
 def _walk_forward(
@@ -174,7 +174,7 @@ def _walk_forward(
     walk = WalkForward(monitor.model, rules, events, every, device)
     with progress("Walking forward") as advance:
         predicted = tabulate(walk.predictions(advance), monitor.sla.names)
-    return evaluate_replies(walk.events, monitor, rules, False, predicted, rounds=walk.rounds)
+    return evaluate_replies(walk.events, monitor, rules, False, lambda _: predicted, walk.rounds)
 
 
 def _is_given(name: str) -> bool:

@@ -15,6 +15,7 @@ from redis import Redis as RedisClient
 from forecase.config.settings import KafkaOptions, WorkerOptions
 from forecase.events.decoder import EventDecoder
 from forecase.events.event import Event, encode_event
+from forecase.models.case.layout import RECENT_EVENTS
 from forecase.models.monitor.monitor import Monitor
 from forecase.reporting.desk import Desk
 from forecase.reporting.query import Query
@@ -254,11 +255,15 @@ def run_storm(seed, model, redis, monkeypatch):
 
     monkeypatch.setattr(recovery, "read_to_end", read_alerts)
     monkeypatch.setattr(watermark, "time", SimpleNamespace(time=lambda: world.now))
+    monkeypatch.setattr(committer, "time", SimpleNamespace(monotonic=lambda: world.now))
     events = simulate(15, seed)
+    lengths = Counter(each.case_id for each in events)
     opening = world.chance.sample(range(len(events)), LIVE_CASES)
     for number, event in enumerate(events):
         for value in [encode_event(event), *[b"junk"] * (world.chance.random() < 0.1)]:
-            world.append(world.chance.randrange(PARTITIONS), value)
+            anywhere = world.chance.randrange(PARTITIONS)
+            # An event that comes after so many later ones makes no move, so these keep their order.
+            world.append(0 if lengths[event.case_id] > RECENT_EVENTS else anywhere, value)
         if number in opening:
             world.live.open(world.now)
         world.pass_time()

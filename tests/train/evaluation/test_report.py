@@ -25,9 +25,8 @@ def evaluate(model, events):
     monitor = Monitor(model, clock="events")
     outcomes = monitor.follow(events)
     predictions = [each for outcome in outcomes for each in outcome.predictions]
-    return evaluate_replies(
-        events, monitor, Rules(), False, tabulate(predictions), [0.012, 0.012], 0.5
-    )
+    evaluation = evaluate_replies(events, monitor, Rules(), False, lambda _: tabulate(predictions))
+    return evaluation.with_pace([0.012, 0.012], 0.5)
 
 
 @pytest.fixture(scope="module")
