@@ -92,10 +92,8 @@ def _in_order_of_flow(names: list[str], moves: Sequence[Wait]) -> list[str]:
     while waiting := [each for each in names if each not in placed]:
 
         def lateness(name: str) -> tuple[bool, float]:
-            into, out = (
-                sum(flow[each, name] for each in waiting),
-                sum(flow[name, each] for each in waiting),
-            )
+            into = sum(flow[each, name] for each in waiting)
+            out = sum(flow[name, each] for each in waiting)
             return name in ends, (into + 1) / (out + 1)
 
         placed.append(min(waiting, key=lateness))

@@ -83,14 +83,10 @@ class CaseUpdater:
         case_ids = list_cases(events)
         own = [cases.get(each) or cases.setdefault(each, Case()) for each in case_ids]
         batch, columns = self.load(events, case_ids, own)
-        moves, flags = (
-            MoveBuffer.of(len(events), self.label_names),
-            np.zeros((2, len(events)), bool),
-        )
-        packed, bounds = (
-            np.empty(len(events) * CASE.itemsize, np.uint8),
-            np.zeros(len(events) + 1, int),
-        )
+        moves = MoveBuffer.of(len(events), self.label_names)
+        flags = np.zeros((2, len(events)), bool)
+        packed = np.empty(len(events) * CASE.itemsize, np.uint8)
+        bounds = np.zeros(len(events) + 1, int)
         _apply_all(
             self.rules, batch.records, columns, moves, flags[0], flags[1], lists, packed, bounds
         )

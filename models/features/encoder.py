@@ -97,10 +97,8 @@ class Encoder:
 
     def encode(self, cases: CaseTable, silence: Floats) -> Features:
         """[cases, features], as each case stands `silence` seconds after its last event."""
-        features, at = (
-            np.zeros((len(cases), CODES + self.sizes.numbers), np.float32),
-            self._first_attribute,
-        )
+        features = np.zeros((len(cases), CODES + self.sizes.numbers), np.float32)
+        at = self._first_attribute
         given = cases.packed, cases.starts, np.ascontiguousarray(silence, float)
         encode_prefixes(self._scales, *given, np.empty(1, CASE), features)
         for code in self.encoding.attributes:

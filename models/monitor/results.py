@@ -54,10 +54,8 @@ class ResultKeeper:
         batch: CaseRecords,
         has_risks: bool,
     ) -> None:
-        changes, percents = (
-            np.empty(standings.size, _CHANGE),
-            np.empty((standings.size, MAX_RISKS), np.uint8),
-        )
+        changes = np.empty(standings.size, _CHANGE)
+        percents = np.empty((standings.size, MAX_RISKS), np.uint8)
         given = snapshots.rows, snapshots.states.packed, clocks.rows, standings, has_risks
         changes = changes[: _note_risks(batch.records, *given, changes, percents)]
         if not len(changes):
@@ -107,11 +105,9 @@ def _note_risks(
             if not (own.is_changed or snapshot.is_late):
                 continue
             change, stored = changes[count], clock_at(packed, snapshot.start, index)
-            change.row, change.target, change.is_result = (
-                row,
-                index,
-                is_agreed and not clock.is_open,
-            )
+            change.row = row
+            change.target = index
+            change.is_result = is_agreed and not clock.is_open
             change.status, change.risks = _result_status(own.status, clock, then), 0
             # A clock that has not stopped belongs to a case whose end was inferred.
             change.stopped = stored.since if stored.phase >= Phase.STOPPED else then.time

@@ -82,10 +82,8 @@ class _Lstm:
         """To [units, cases]."""
         (_, units), cases = self._bias.shape, len(features)
         products = self._inputs @ torch.from_numpy(self._embed(features)).T
-        gates, (cells, states) = (
-            products.numpy().reshape(4, units, -1, cases),
-            _zeros(2, units, cases),
-        )
+        gates = products.numpy().reshape(4, units, -1, cases)
+        cells, states = _zeros(2, units, cases)
         for event, own in enumerate(products.split(cases, dim=1)):
             if event:
                 own.addmm_(self._recurrent, torch.from_numpy(states))

@@ -92,10 +92,8 @@ def _bound_risks(readings: Records, chance: Floats) -> None:
     """The chance that an open target is missed counts only while it is not yet late."""
     for row in range(readings.shape[0]):
         for index in range(readings.shape[1]):
-            own, risk = (
-                readings[row, index],
-                np.rint(min(max(chance[row, index], 0), 1) * 1e4) / 1e4,
-            )
+            own = readings[row, index]
+            risk = np.rint(min(max(chance[row, index], 0), 1) * 1e4) / 1e4
             is_missed = own.is_late and own.phase != Phase.CANCELLED
             is_missed &= own.verdict != KEEP or own.phase == Phase.STOPPED
             chance[row, index] = 1.0 if is_missed else risk if own.is_open else 0.0
@@ -131,10 +129,8 @@ def read_clocks(
     A case that `is_over` ended with its last event, though nothing said so. One that has been
     quiet for `likely_over_after` seconds has probably done so.
     """
-    asked, rows = (
-        np.empty(len(cases), _QUESTION),
-        np.empty((len(cases), len(sla.targets)), _READING),
-    )
+    asked = np.empty(len(cases), _QUESTION)
+    rows = np.empty((len(cases), len(sla.targets)), _READING)
     asked["as_of"], asked["checked_at"] = as_of, as_of if checked_at is None else checked_at
     asked["is_over"], asked["began_midway"] = is_over, began_midway
     asked["likely_over_after"] = likely_over_after
@@ -171,10 +167,8 @@ def _read_all(
             at = now = case.time
         for index, target in enumerate(sla.targets):
             clock, own = clock_at(packed, start, index), rows[row, index]
-            hours, is_open = (
-                sla.hours[target.first_span : target.last_span],
-                clock.phase < Phase.STOPPED,
-            )
+            hours = sla.hours[target.first_span : target.last_span]
+            is_open = clock.phase < Phase.STOPPED
             own.phase, own.source, expires = clock.phase, clock.source, clock.expires
             own.deadline, own.allowed = clock.deadline, clock.allowed
             own.used, own.paused = _count(hours, clock, at)

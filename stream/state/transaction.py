@@ -165,11 +165,9 @@ class CaseTransaction:
 
 def _cells(cases: CaseTable, monitor: "Monitor") -> NDArray[np.object_]:
     """Each open case's `Cell` as text."""
-    vocabulary, targets, labels = (
-        monitor.model.encoder.vocabulary,
-        monitor.sla.names,
-        monitor.rules.label,
-    )
+    vocabulary = monitor.model.encoder.vocabulary
+    targets = monitor.sla.names
+    labels = monitor.rules.label
     columns = [
         cases.head["status"],
         vocabulary.places(cases.head["step"]),

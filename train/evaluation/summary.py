@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from forecase.config.settings import Rules
 from forecase.config.targets import DEFAULT_TARGET
@@ -59,7 +58,7 @@ class Evaluation:
     last_event: datetime
     retraining: Retraining | None = None
 
-    def with_pace(self, latencies: ArrayLike, seconds: float) -> "Evaluation":
+    def with_pace(self, latencies: Sequence[float], seconds: float) -> "Evaluation":
         """Of a replay that took so long."""
         found = {f"p{e}": round(float(np.percentile(latencies, e)), 4) for e in (50, 90, 99)}
         return replace(self, events_a_second=round(self.events / seconds, 1), latency_seconds=found)

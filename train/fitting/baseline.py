@@ -10,17 +10,13 @@ from forecase.train.dataset.survival import Survival
 
 
 def count_lookup(examples: Examples) -> Lookup:
-    prefixes, censoring, vocabulary = (
-        examples.prefixes,
-        examples.censoring,
-        examples.encoder.vocabulary,
-    )
+    prefixes = examples.prefixes
+    censoring = examples.censoring
+    vocabulary = examples.encoder.vocabulary
     steps, following = vocabulary.places(prefixes.step), vocabulary.places(prefixes.next_step)
-    pooled, over, gaps = (
-        np.arange(len(prefixes)),
-        censoring.is_over,
-        prefixes.gaps(censoring.horizon),
-    )
+    pooled = np.arange(len(prefixes))
+    over = censoring.is_over
+    gaps = prefixes.gaps(censoring.horizon)
     until = prefixes.observed_until(censoring.horizon)
     remaining = np.where(over, prefixes.run_ends, until) - prefixes.time
     timed = examples.has_durations(pooled, over)

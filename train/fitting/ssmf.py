@@ -61,10 +61,8 @@ def _find_axes(level: FirstLevel, labels: BranchLabels) -> None:
 
 
 def _fit(level: FirstLevel, labels: BranchLabels, rows: Integers, edges: Floats) -> None:
-    predictors, points = (
-        level.predictors(labels.features).numpy(),
-        level.points(labels.features).numpy(),
-    )
+    predictors = level.predictors(labels.features).numpy()
+    points = level.points(labels.features).numpy()
     for step in np.unique(labels.step[rows]):
         own = rows[labels.step[rows] == step]
         values, reached = level.log_odds.shape[1], np.isfinite(labels.seconds[own])

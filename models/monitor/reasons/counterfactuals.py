@@ -102,10 +102,8 @@ def made_usual(
     sla: SlaTable, states: CaseTable, histories: Records, deviations: Records, changes: Records
 ) -> tuple[CaseTable, Floats, Floats]:
     """For each change: the state, the time of its check, and its deadline, or NaN if passed."""
-    packed, bounds = (
-        np.empty(len(changes) * CASE.itemsize, np.uint8),
-        np.zeros(len(changes) + 1, int),
-    )
+    packed = np.empty(len(changes) * CASE.itemsize, np.uint8)
+    bounds = np.zeros(len(changes) + 1, int)
     as_of, deadlines = np.empty((2, len(changes)))
     room = np.empty(1, CASE), np.empty(_WAITS + 1)
     given = states.packed, histories, deviations, changes

@@ -93,10 +93,8 @@ class SchemaRegistry:
             read = JSONDeserializer(None, None, self._client, _BY_ID | {"validate": False})
             schema = connect_schemas.from_json_schema(parsed)
         else:
-            read, schema = (
-                AvroDeserializer(self._client, conf=_BY_ID),
-                connect_schemas.from_avro(parsed, {}),
-            )
+            read = AvroDeserializer(self._client, conf=_BY_ID)
+            schema = connect_schemas.from_avro(parsed, {})
         return lambda value: (read(value), schema)
 
     def _protobuf_reader(self, schema_id: int) -> Deserializer:
