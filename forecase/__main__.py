@@ -1,7 +1,9 @@
 """Where the program starts. It imports next to nothing, so that Ctrl-C is quiet from the outset."""
 
+import atexit
 import os
 import signal
+import sys
 from types import FrameType
 
 INTERRUPTED = 130
@@ -10,9 +12,22 @@ INTERRUPTED = 130
 def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
+    code: list[int] = []
+    atexit.register(_skip_teardown, code)  # before any other, so that it runs last
     from forecase import cli
 
-    cli.main()
+    try:
+        cli.main()
+    except SystemExit as ending:
+        code += [ending.code] if isinstance(ending.code, int) else []
+        raise
+
+
+def _skip_teardown(code: list[int]) -> None:
+    """Taking torch's and numba's modules apart would be a fifth of a short command's time."""
+    if code:
+        sys.stdout.flush()
+        os._exit(*code)
 
 
 def _interrupt(_: int, frame: FrameType | None) -> None:

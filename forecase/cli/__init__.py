@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
-import gc
 import os
 import signal
 import sys
@@ -100,7 +99,6 @@ def main() -> None:
             discard_output()
         where, why = error.filename or "Output", error.strerror or error
         code = _refuse(f"{where}: {why}. Check the path and the disk.")
-    gc.freeze()  # or exiting would search all of torch and numba for cycles, for half a second
     sys.exit(code)
 
 
