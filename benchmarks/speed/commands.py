@@ -16,20 +16,25 @@ from deploy.servers import Kafka, Redis
 
 COMMANDS = {
     "inspect": "inspect log.csv",
+    "init": "init log.csv --print",
     "cluster": "cluster log.csv",
     "train": "train log.csv",
     "predict": "predict log.csv",
+    "cases": "cases log.csv --deadline 90d",
+    "report": "report log.csv --deadline 90d",
+    "sync": "sync log.csv --process synced --kafka {kafka}",
     "seed": "seed log.csv --process seeded --kafka {kafka} --redis {redis}",
     "replay": "replay log.csv --kafka {kafka}",
     "archive": "archive --to archive --kafka {kafka}",
     "evaluate": "evaluate log.csv",
+    "erase": "erase 1-0 --process seeded --kafka {kafka} --redis {redis}",
 }
 
 
 @click.command()
 @click.argument("log", type=click.Path(exists=True, path_type=Path))
 @click.option("--times", default=1, help="Repeat the log's cases so many times.")
-@click.option("--without", multiple=True, type=click.Choice(["seed", "archive", "evaluate"]))
+@click.option("--without", multiple=True, type=click.Choice(list(COMMANDS)))
 def main(log: Path, times: int, without: tuple[str, ...]) -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
