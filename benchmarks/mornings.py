@@ -45,7 +45,7 @@ def measure(monitor: Monitor, events: list[Event]) -> pd.DataFrame:
         start, done = done, int(times.searchsorted(now, "right"))
         for _ in monitor.follow(events[start:done], cases, now):
             pass
-        desk = LogRun(monitor, now, cases, {}, []).desk()
+        desk = LogRun(monitor, now, cases, {}).desk()
         ids = desk.open_cases.ids[desk.open_cases.can_be_met[:, 0]]
         if len(ids) <= TOP:
             continue

@@ -176,7 +176,7 @@ def alerts(model: "Model", log: Log, *, as_of: Moment = None, **options: Any) ->
     """The alerts that a worker would have raised, as one row an alert, in time order."""
     from forecase.offline.frames import struct_frame
 
-    run = _run(model, log, as_of, options)
+    run = _run(model, log, as_of, options, with_alerts=True)
     in_order = sorted(run.alerts, key=lambda each: each.as_of)
     return struct_frame(Alert, in_order, run.monitor.rules.label)
 
@@ -202,13 +202,11 @@ def evaluate(
     return score_frame(events, monitor, rules, all_finished)
 
 
-def _run(
-    model: "Model", log: Log, as_of: Moment, options: dict[str, Any], only_open: bool = False
-) -> "LogRun":
+def _run(model: "Model", log: Log, as_of: Moment, options: dict[str, Any], **how: Any) -> "LogRun":
     from forecase.offline.desk import run_log
 
     monitor, reading = _monitor(model, options, ["as_of"])
-    return run_log(monitor, _source(log), reading, _moment(as_of), only_open)
+    return run_log(monitor, _source(log), reading, _moment(as_of), **how)
 
 
 def _monitor(

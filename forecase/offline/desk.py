@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class LogRun:
     as_of: float
     states: Cases
     counts: dict[str, dict[str, int]]  # the record's
-    alerts: list[Alert]
+    alerts: list[Alert] = field(default_factory=list)  # if they were asked for
 
     def desk(self, ticket_url: str | None = None) -> Desk:
         return Desk(self.monitor, self, self.as_of, ticket_url)
@@ -71,16 +71,17 @@ def run_log(
     as_of: datetime | None,
     only_open: bool = False,
     progress: Callable[[float], None] = lambda share: None,
+    with_alerts: bool = False,
 ) -> LogRun:
     """With `only_open`, cases that have ended are left out, which is faster but has no record."""
     events = list(read_for_predicting(log, reading, monitor).events())
     now = _present(events, as_of, monitor.sla.targets[0].calendar.zone)
     events = [each for each in events if each.time <= now]
     events = _of_unfinished_cases(monitor, events) if only_open else events
-    run, answered = LogRun(monitor, now, {}, {}, []), 0
+    run, answered = LogRun(monitor, now, {}, {}), 0
     for batch in monitor.follow(events, run.states, now):
         add_counts(run.counts, count_record(monitor, (), moves=batch.moves))
-        run.alerts.extend(batch.alerts)
+        run.alerts.extend(batch.alerts if with_alerts else ())
         answered += batch.answered
         progress(answered / len(events))
     results = (each for case in run.states.values() for each in case.results)

@@ -49,8 +49,8 @@ SILENT_CASES_A_BATCH = 1_024
 class BatchResult:
     """The messages that a batch gave, and its counts for the metrics."""
 
+    writer: Alerts
     parts: list[Predictions] = field(default_factory=list)
-    alert_messages: list[AlertMessage] = field(default_factory=list)
     moves: list[Moves] = field(default_factory=list)
     repeats: int = 0
     future_events: int = 0
@@ -63,6 +63,11 @@ class BatchResult:
     def predictions(self) -> list[Prediction]:
         """As a consumer of the topic reads them."""
         return [each for part in self.parts for each in part.decode()]
+
+    @cached_property
+    def alert_messages(self) -> list[AlertMessage]:
+        """Written when first asked for, since their reasons take more passes of the model."""
+        return [each for part in self.parts for each in self.writer.build(part)]
 
     @cached_property
     def alerts(self) -> list[Alert]:
@@ -178,7 +183,7 @@ class Monitor:
         before = np.maximum(own["scored_at"], own["time"])
         loop = EventLoop(self._updater.rules, self._timing, batch)
         for snapshots in loop.run(case_ids, columns, MoveBuffer.of(0, ())):
-            self._conclude(snapshots, batch, BatchResult(), alerting=False)
+            self._conclude(snapshots, batch, BatchResult(self._alerts), alerting=False)
         # A worker announces these, once the topic's events have had their say.
         waits = has_news(own["standings"][:, : len(self.sla.targets)]) & ~np.isnan(own["due"])
         own["due"][waits] = np.maximum(own["scored_at"], before + INSTANT)[waits]
@@ -289,8 +294,8 @@ class Monitor:
         if any(map(attrgetter("known"), own)):
             columns.events["kind"][_find_seeded(events, cases)] = event_columns.SEEDED
 
-        loop, result = EventLoop(self._updater.rules, self._timing, batch), BatchResult()
-        moves = MoveBuffer.of(len(events), self.rules.label)
+        loop = EventLoop(self._updater.rules, self._timing, batch)
+        result, moves = BatchResult(self._alerts), MoveBuffer.of(len(events), self.rules.label)
         for snapshots in loop.run(case_ids, columns, moves, now, exported_until):
             conclude(snapshots, batch, result)
         batch.save()
@@ -322,7 +327,6 @@ class Monitor:
         result.inference_seconds += perf_counter() - began
         result.parts.append(predictions)
         self._scorer.update(predictions, batch, result.errors)
-        result.alert_messages += self._alerts.build(predictions)
         clocks, standings = predictions.clocks, predictions.standings
         self._results.update(snapshots, clocks, standings, batch, has_risks=True)
         keep_standings(batch.records, snapshots.rows, clocks.rows, standings)

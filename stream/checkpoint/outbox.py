@@ -44,11 +44,13 @@ def read_outbox(store: Store) -> list[tuple[str, OutboxEntry]]:
 
 def encode_result(result: BatchResult) -> list[TopicBatch]:
     keys = [each for part in result.parts for each in part.snapshots.case_id_of_each()]
-    alerts = [e.case_id for e in result.alert_messages], [e.value for e in result.alert_messages]
-    return [
-        TopicBatch("predictions", keys, [each for part in result.parts for each in part.messages]),
-        TopicBatch("alerts", *alerts),
-    ]
+    values = [each for part in result.parts for each in part.messages]
+    return [TopicBatch("predictions", keys, values), encode_alerts(result)]
+
+
+def encode_alerts(result: BatchResult) -> TopicBatch:
+    alerts = result.alert_messages
+    return TopicBatch("alerts", [each.case_id for each in alerts], [each.value for each in alerts])
 
 
 def publish(producer: Producer, messages: list[TopicBatch]) -> None:

@@ -9,7 +9,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from forecase.models.monitor.monitor import Monitor
 from forecase.models.monitor.results import notice_of, restore_alerts
 from forecase.models.sla.status import ALERT_KINDS
 from forecase.stream.checkpoint.committer import Committer
-from forecase.stream.checkpoint.outbox import encode_result
+from forecase.stream.checkpoint.outbox import encode_alerts
 from forecase.stream.kafka.reader import read_to_end
 from forecase.stream.kafka.topics import Topics
 from forecase.stream.state.offsets import timers_fired_until
@@ -69,9 +68,9 @@ def finish_rebuild(
     times = timers_fired_until(committer.latest.rebuild.values())
     while due := due_cases(store, range(SHARDS), *times, CASES_A_COMMIT):
         transaction = CaseTransaction.begin(store, due)
-        alerts = replace(monitor.check(transaction.cases, *times), parts=[])
+        alerts = encode_alerts(monitor.check(transaction.cases, *times))
         changes = transaction.prepare(monitor, keep_closed)
-        committer.commit(committer.prepare(changes, encode_result(alerts)))
+        committer.commit(committer.prepare(changes, [alerts]))
         on_progress()
     committer.commit(committer.prepare(Changes(), [], ends_rebuild=True))
     logger.warning("The rebuild is complete.")

@@ -26,7 +26,7 @@ def test_it_adds_up_the_risks_of_what_is_due_and_holds_what_happened(run, desk_l
         assert total == pytest.approx(outlook.week.expected, abs=0.03)
     assert desk.outlook(Query({"label.team": "(none)"})).week == outlook.by_label["team"][""].week
 
-    later = run_log(run.monitor, desk_log, LogOptions(), outlook.week_ends).alerts
+    later = run_log(run.monitor, desk_log, LogOptions(), outlook.week_ends, with_alerts=True).alerts
     listed = {(row.case_id, name) for row in rows for name in row.targets}
     missed = [e for e in later if e.kind == "missed" and e.as_of > MORNING]
     count = sum((each.case_id, each.target) in listed for each in missed)
@@ -41,7 +41,7 @@ def test_days_are_the_slas_and_a_pause_makes_a_breach_less_likely_by_then(model)
         *ticket("T-2", "paused", None, ("Open", 5), (WAIT, 0)),
     ]
     monitor.advance(events, cases)
-    outlook = LogRun(monitor, NOW, cases, {}, []).desk().outlook(Query())
+    outlook = LogRun(monitor, NOW, cases, {}).desk().outlook(Query())
     # It is 21:00 on a Thursday there.
     ends = outlook.today_ends.timestamp(), outlook.week_ends.timestamp()
     assert ends == (NOW + 3 * HOUR, NOW + 3 * HOUR + 3 * DAY)

@@ -104,6 +104,6 @@ def test_urgency_and_risk_decide_together_and_what_is_lost_comes_last(model):
         *ticket("due in minutes", "", 0.7 * HOUR / DAY, ("Open", 9), ("Resolve", 0.1)),
     ]
     monitor.advance(events, cases, now=NOW)
-    rows, _ = rows_for(LogRun(monitor, NOW, cases, {}, []))
+    rows, _ = rows_for(LogRun(monitor, NOW, cases, {}))
     assert [each.case_id for each in rows] == list(reversed(cases))
     assert rows[0].deadline_risk < rows[1].deadline_risk
