@@ -182,7 +182,7 @@ def test_a_spare_worker_is_healthy_and_none_creates_a_deleted_topic_again(deploy
     wait_until(lambda: any(each.is_healthy for each in workers))
     wait_until(lambda: len(members()) == 2)
     wait_until(lambda: all(each.is_healthy for each in workers), seconds=30)
-    assert sorted(each.metric("forecase_partitions") for each in workers) == [0, 1]
+    wait_until(lambda: sorted(each.metric("forecase_partitions") for each in workers) == [0, 1])
 
     results(deployment.admin.delete_topics([theirs.topic]))
     wait_until(lambda: all("Check --topic" in each.output for each in workers), seconds=30)
