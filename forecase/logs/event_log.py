@@ -76,7 +76,7 @@ class EventLog:
 
 
 def _values(column: pd.Series) -> list[Any]:
-    # Equal texts share one object, which halves the memory of a log's events.
+    # Equal texts share one object, or they would be most of the events' memory.
     places, distinct = column.factorize(use_na_sentinel=False)
     return distinct.to_numpy()[places].tolist()
 
