@@ -17,7 +17,7 @@ from forecase.train.dataset.censoring import Censoring, unnamed_ends
 from forecase.train.dataset.prefixes import Prefixes, case_keys, case_starts
 from forecase.train.dataset.prepare import examples_for
 from forecase.train.evaluation.backtest import Backtest
-from forecase.train.evaluation.metrics import errors_by_event, measure, score
+from forecase.train.evaluation.metrics import errors_by_event, measure, score_measured
 from forecase.train.fitting.trainer import ProgressCallback
 from forecase.train.pipeline import train_model
 from forecase.train.recalibration import recalibrate
@@ -167,9 +167,10 @@ def _repeats(card: Card, current: Model, events: Sequence[Event]) -> bool:
 
 def judge(challenger: Model, current: Model, backtest: Backtest) -> Comparison:
     """Compare next activity, next time, remaining time and outcomes, relative to current errors."""
-    ours, theirs = (backtest.run(model).at_events for model in (challenger, current))
+    labelled = (backtest.run(model).at_events for model in (challenger, current))
+    ours, theirs = (measure(rows).assign(case_id=rows["case_id"]) for rows in labelled)
     our_errors, their_errors = (
-        errors_by_event(measure(rows)).groupby(rows["case_id"]).sum() for rows in (ours, theirs)
+        errors_by_event(rows).groupby(rows["case_id"]).sum() for rows in (ours, theirs)
     )
     scale = their_errors.mean().clip(lower=1e-9)
     gains = ((their_errors - our_errors) / scale).mean(axis=1)
@@ -179,8 +180,8 @@ def judge(challenger: Model, current: Model, backtest: Backtest) -> Comparison:
     return Comparison(
         rival=current.card.version,
         cases=len(gains),
-        scores=score(ours),
-        rival_scores=score(theirs),
+        scores=score_measured(ours),
+        rival_scores=score_measured(theirs),
         error_ratio=round(float(ratios.mean()), 4),
         won=bool(is_clear and ratios.max() <= MAX_TASK_LOSS and ends_alike),
     )
